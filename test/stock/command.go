@@ -1,0 +1,40 @@
+package stock
+
+import (
+	"bytes"
+	"context"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+)
+
+// commandLimit ends a hung command while there is still time to print the logs that explain it.
+const commandLimit = 6 * time.Minute
+
+// Command prepares a command whose whole process tree is gone by the time it has been waited for.
+func Command(t testing.TB, name string, args ...string) *exec.Cmd {
+	ctx, cancel := context.WithTimeout(t.Context(), commandLimit)
+	t.Cleanup(cancel)
+	return kept(ctx, name, args...)
+}
+
+// Output runs cmd and returns its standard output. It fails the test unless cmd succeeds.
+func Output(t testing.TB, cmd *exec.Cmd) string {
+	t.Helper()
+	var stdout, stderr bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if err := cmd.Run(); err != nil {
+		t.Fatalf("%s: %v\nstdout:\n%s\nstderr:\n%s", strings.Join(cmd.Args[1:], " "), err, tail(stdout.String()), tail(stderr.String()))
+	}
+	return stdout.String()
+}
+
+// tail shortens a log to what is worth printing.
+func tail(log string) string {
+	const limit = 32 << 10
+	if len(log) <= limit {
+		return log
+	}
+	return "[...]" + log[len(log)-limit:]
+}

@@ -1,0 +1,59 @@
+package stock
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// quickJVM trades peak speed, which no test runs long enough to reach, for a fast and small start.
+var quickJVM = []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xshare:auto"}
+
+// A Classpath is a list of directories and jars that Java classes can be run from.
+type Classpath []string
+
+// Hadoop returns the jars that pom.xml pins, or skips the test.
+func Hadoop(t testing.TB) Classpath {
+	t.Helper()
+	needTools(t, "java")
+	return Classpath{filepath.Join(hadoopJars.need(t), "*")}
+}
+
+// Compile compiles the Java files in dir against Hadoop, and returns the classpath that runs them.
+func Compile(t testing.TB, dir string) Classpath {
+	t.Helper()
+	hadoop := Hadoop(t)
+	needTools(t, "javac")
+	sources, err := filepath.Glob(filepath.Join(dir, "*.java"))
+	if err != nil || len(sources) == 0 {
+		t.Fatalf("no Java sources in %s", dir)
+	}
+	classes := t.TempDir()
+	args := []string{"-proc:none", "-encoding", "UTF-8", "-cp", hadoop.String(), "-d", classes}
+	for _, flag := range quickJVM {
+		args = append(args, "-J"+flag)
+	}
+	Output(t, Command(t, "javac", append(args, sources...)...))
+	return hadoop.With(classes)
+}
+
+// With returns the classpath with dir in front. That is how Hadoop's classes find their settings.
+func (c Classpath) With(dir string) Classpath {
+	return append(Classpath{dir}, c...)
+}
+
+func (c Classpath) String() string {
+	return strings.Join(c, string(os.PathListSeparator))
+}
+
+// Java prepares a JVM. Its arguments are any JVM options, the main class, then that class's own.
+func (c Classpath) Java(t testing.TB, args ...string) *exec.Cmd {
+	return Command(t, "java", c.javaArgs(args...)...)
+}
+
+func (c Classpath) javaArgs(args ...string) []string {
+	return slices.Concat(quickJVM, []string{"-Xmx512m", "-Dfile.encoding=UTF-8", "-cp", c.String()}, args)
+}
