@@ -27,6 +27,11 @@ linters:
         - fmt.Fprint
         - fmt.Fprintf
         - fmt.Fprintln
+  exclusions:
+    rules:
+      # The package comment describes every FromX function and Yarn method.
+      - path: internal/hadoop/pb/convert
+        text: "^exported: "
 
 formatters:
   enable:

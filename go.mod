@@ -21,3 +21,5 @@ require (
 	google.golang.org/protobuf v1.36.12 // indirect
 	pgregory.net/rapid v1.3.0 // indirect
 )
+
+tool github.com/bobbin-cluster/bobbin/internal/tools/protogen

@@ -1,0 +1,229 @@
+package pb
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/bobbin-cluster/bobbin/yarn"
+)
+
+const (
+	// notAvailable stands in a report for a host or URL that is not known.
+	notAvailable = "N/A"
+	// timeoutLayout is how Hadoop writes the time at which an application expires.
+	timeoutLayout = "2006-01-02T15:04:05.000-0700"
+)
+
+// FromApplicationReport needs the time to say how much of a lifetime remains.
+func FromApplicationReport(r yarn.ApplicationReport, now time.Time) *ApplicationReport {
+	trackingURL := cmp.Or(r.AM.TrackingURL, notAvailable)
+	m := &ApplicationReport{
+		ApplicationId:          FromApplicationID(r.ID),
+		User:                   &r.User,
+		Queue:                  &r.Queue,
+		Name:                   &r.Name,
+		Host:                   &r.AM.Host,
+		RpcPort:                &r.AM.Port,
+		YarnApplicationState:   FromApplicationState(r.State),
+		TrackingUrl:            &trackingURL,
+		OriginalTrackingUrl:    &trackingURL,
+		Diagnostics:            &r.Diagnostics,
+		SubmitTime:             Millis(r.Submitted),
+		StartTime:              Millis(r.Submitted),
+		LaunchTime:             Millis(r.Launched),
+		FinishTime:             Millis(r.Finished),
+		FinalApplicationStatus: FromFinalStatus(r.FinalStatus),
+		AppResourceUsage:       fromUsage(r.Usage),
+		Progress:               &r.Progress,
+		ApplicationType:        &r.Type,
+		ApplicationTags:        r.Tags,
+		LogAggregationStatus:   LogAggregation_LOG_AGGREGATION_DISABLED.Enum(),
+		UnmanagedApplication:   &r.Unmanaged,
+		Priority:               FromPriority(r.Priority),
+		AppNodeLabelExpression: new("<Not set>"),
+		AppTimeouts:            []*TimeoutEntry{lifetime(r, now)},
+	}
+	if !r.Unmanaged {
+		m.AmNodeLabelExpression = new("<DEFAULT_PARTITION>")
+	}
+	if r.Attempt.Number > 0 {
+		m.CurrentApplicationAttemptId = FromAttemptID(r.Attempt)
+	}
+	return m
+}
+
+func (m *ApplicationReport) Yarn() yarn.ApplicationReport {
+	r := yarn.ApplicationReport{
+		ID:          m.GetApplicationId().Yarn(),
+		Name:        m.GetName(),
+		Type:        m.GetApplicationType(),
+		User:        m.GetUser(),
+		Queue:       m.GetQueue(),
+		Tags:        m.GetApplicationTags(),
+		Priority:    m.GetPriority().Yarn(),
+		Unmanaged:   m.GetUnmanagedApplication(),
+		State:       m.GetYarnApplicationState().Yarn(),
+		FinalStatus: m.GetFinalApplicationStatus().Yarn(),
+		Progress:    m.GetProgress(),
+		Diagnostics: m.GetDiagnostics(),
+		Attempt:     m.GetCurrentApplicationAttemptId().Yarn(),
+		AM:          endpoint(m.GetHost(), m.GetRpcPort(), m.GetTrackingUrl()),
+		Submitted:   Time(m.GetStartTime()),
+		Launched:    Time(m.GetLaunchTime()),
+		Finished:    Time(m.GetFinishTime()),
+		Usage:       m.GetAppResourceUsage().Yarn(),
+	}
+	for _, entry := range m.GetAppTimeouts() {
+		if deadline, err := time.Parse(timeoutLayout, entry.GetApplicationTimeout().GetExpireTime()); err == nil {
+			r.Deadline = deadline
+		}
+	}
+	return r
+}
+
+func endpoint(host string, port int32, trackingURL string) yarn.Endpoint {
+	if trackingURL == notAvailable {
+		trackingURL = ""
+	}
+	return yarn.Endpoint{Host: host, Port: port, TrackingURL: trackingURL}
+}
+
+// lifetime is in every report, because the stock CLI prints it without a null check.
+func lifetime(r yarn.ApplicationReport, now time.Time) *TimeoutEntry {
+	kind := TimeoutType_TIMEOUT_TYPE_LIFETIME.Enum()
+	expires, remaining := "UNLIMITED", int64(-1)
+	if !r.Deadline.IsZero() {
+		expires, remaining = r.Deadline.Format(timeoutLayout), 0
+		if !r.State.Ended() {
+			remaining = max(0, int64(r.Deadline.Sub(now)/time.Second))
+		}
+	}
+	return &TimeoutEntry{
+		ApplicationTimeoutType: kind,
+		ApplicationTimeout:     &Timeout{ApplicationTimeoutType: kind, ExpireTime: &expires, RemainingTime: &remaining},
+	}
+}
+
+func fromUsage(u yarn.Usage) *UsageReport {
+	percent := 100 * u.ClusterShare
+	return &UsageReport{
+		NumUsedContainers:      &u.Containers,
+		UsedResources:          FromResources(u.Used),
+		ReservedResources:      FromResources(yarn.Resources{}),
+		NeededResources:        FromResources(u.Used),
+		MemorySeconds:          &u.MemoryMiBSeconds,
+		VcoreSeconds:           &u.VCoreSeconds,
+		QueueUsagePercentage:   &percent,
+		ClusterUsagePercentage: &percent,
+		ApplicationResourceUsageMap: []*NamedTotal{
+			{Key: new(MemoryResource), Value: &u.MemoryMiBSeconds},
+			{Key: new(VCoresResource), Value: &u.VCoreSeconds},
+		},
+	}
+}
+
+func (m *UsageReport) Yarn() yarn.Usage {
+	return yarn.Usage{
+		Containers:       m.GetNumUsedContainers(),
+		Used:             m.GetUsedResources().Yarn(),
+		ClusterShare:     m.GetClusterUsagePercentage() / 100,
+		MemoryMiBSeconds: m.GetMemorySeconds(),
+		VCoreSeconds:     m.GetVcoreSeconds(),
+	}
+}
+
+func FromAttemptReport(r yarn.AttemptReport) *AttemptReport {
+	trackingURL := cmp.Or(r.AM.TrackingURL, notAvailable)
+	m := &AttemptReport{
+		ApplicationAttemptId:        FromAttemptID(r.ID),
+		Host:                        &r.AM.Host,
+		RpcPort:                     &r.AM.Port,
+		TrackingUrl:                 &trackingURL,
+		OriginalTrackingUrl:         &trackingURL,
+		Diagnostics:                 &r.Diagnostics,
+		YarnApplicationAttemptState: FromAttemptState(r.State),
+		StartTime:                   Millis(r.Started),
+		FinishTime:                  Millis(r.Finished),
+	}
+	if r.AMContainer != (yarn.ContainerID{}) {
+		m.AmContainerId = FromContainerID(r.AMContainer)
+	}
+	return m
+}
+
+func (m *AttemptReport) Yarn() yarn.AttemptReport {
+	return yarn.AttemptReport{
+		ID:          m.GetApplicationAttemptId().Yarn(),
+		State:       m.GetYarnApplicationAttemptState().Yarn(),
+		Diagnostics: m.GetDiagnostics(),
+		AM:          endpoint(m.GetHost(), m.GetRpcPort(), m.GetTrackingUrl()),
+		AMContainer: m.GetAmContainerId().Yarn(),
+		Started:     Time(m.GetStartTime()),
+		Finished:    Time(m.GetFinishTime()),
+	}
+}
+
+func FromContainerReport(r yarn.ContainerReport) *ContainerReport {
+	return &ContainerReport{
+		ContainerId:         FromContainerID(r.ID),
+		Resource:            FromResources(r.Size),
+		NodeId:              FromNodeID(r.Node),
+		Priority:            FromPriority(r.Priority),
+		CreationTime:        Millis(r.Created),
+		FinishTime:          Millis(r.Finished),
+		DiagnosticsInfo:     &r.Diagnostics,
+		LogUrl:              &r.LogURL,
+		ContainerExitStatus: new(int32(r.ExitStatus)),
+		ContainerState:      FromContainerState(r.State),
+		// A report has the address as a URL, although a grant has it bare.
+		NodeHttpAddress: new("http://" + r.NodeHTTPAddress),
+		ExecutionType:   ExecutionType_EXECUTION_TYPE_GUARANTEED.Enum(),
+	}
+}
+
+func (m *ContainerReport) Yarn() yarn.ContainerReport {
+	return yarn.ContainerReport{
+		ContainerStatus: yarn.ContainerStatus{
+			ID:          m.GetContainerId().Yarn(),
+			State:       m.GetContainerState().Yarn(),
+			Size:        m.GetResource().Yarn(),
+			ExitStatus:  yarn.ExitStatus(m.GetContainerExitStatus()),
+			Diagnostics: m.GetDiagnosticsInfo(),
+		},
+		Node:            m.GetNodeId().Yarn(),
+		NodeHTTPAddress: strings.TrimPrefix(m.GetNodeHttpAddress(), "http://"),
+		LogURL:          m.GetLogUrl(),
+		Priority:        m.GetPriority().Yarn(),
+		Created:         Time(m.GetCreationTime()),
+		Finished:        Time(m.GetFinishTime()),
+	}
+}
+
+func FromNodeReport(r yarn.NodeReport) *NodeReport {
+	return &NodeReport{
+		NodeId:               FromNodeID(r.ID),
+		HttpAddress:          &r.HTTPAddress,
+		RackName:             &r.Rack,
+		Used:                 FromResources(r.Used),
+		Capability:           FromResources(r.Capacity),
+		NumContainers:        &r.Containers,
+		NodeState:            FromNodeState(r.State),
+		HealthReport:         &r.HealthReport,
+		LastHealthReportTime: Millis(r.HealthTime),
+	}
+}
+
+func (m *NodeReport) Yarn() yarn.NodeReport {
+	return yarn.NodeReport{
+		ID:           m.GetNodeId().Yarn(),
+		HTTPAddress:  m.GetHttpAddress(),
+		Rack:         m.GetRackName(),
+		State:        m.GetNodeState().Yarn(),
+		Capacity:     m.GetCapability().Yarn(),
+		Used:         m.GetUsed().Yarn(),
+		Containers:   m.GetNumContainers(),
+		HealthReport: m.GetHealthReport(),
+		HealthTime:   Time(m.GetLastHealthReportTime()),
+	}
+}

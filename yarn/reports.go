@@ -1,0 +1,87 @@
+package yarn
+
+import "time"
+
+// ApplicationReport is the ResourceManager's account of an application.
+// A time that has not come yet is zero, here and in the other reports.
+type ApplicationReport struct {
+	ID        ApplicationID
+	Name      string
+	Type      string
+	User      string
+	Queue     string
+	Tags      []string
+	Priority  int32
+	Unmanaged bool
+
+	State       ApplicationState
+	FinalStatus FinalStatus
+	// Progress runs from 0 to 1.
+	Progress    float32
+	Diagnostics string
+
+	// Attempt is the latest attempt, and AM what it registered.
+	Attempt AttemptID
+	AM      Endpoint
+
+	Submitted time.Time
+	Launched  time.Time
+	Finished  time.Time
+	// Deadline is when the application's lifetime runs out, if it has one.
+	Deadline time.Time
+
+	Usage Usage
+}
+
+// Endpoint is where an ApplicationMaster says that it can be reached.
+type Endpoint struct {
+	Host        string
+	Port        int32
+	TrackingURL string
+}
+
+// Usage is what an application holds now, and has held over time.
+type Usage struct {
+	Containers int32
+	Used       Resources
+	// ClusterShare is Used as a fraction of the cluster.
+	ClusterShare     float32
+	MemoryMiBSeconds int64
+	VCoreSeconds     int64
+}
+
+// AttemptReport is the ResourceManager's account of an attempt.
+type AttemptReport struct {
+	ID          AttemptID
+	State       AttemptState
+	Diagnostics string
+	AM          Endpoint
+	// AMContainer is zero until the ApplicationMaster is placed, and for an unmanaged one.
+	AMContainer ContainerID
+	Started     time.Time
+	Finished    time.Time
+}
+
+// ContainerReport is the ResourceManager's account of a container.
+type ContainerReport struct {
+	ContainerStatus
+	Node            NodeID
+	NodeHTTPAddress string
+	LogURL          string
+	Priority        int32
+	Created         time.Time
+	Finished        time.Time
+}
+
+// NodeReport is the ResourceManager's account of a node.
+type NodeReport struct {
+	ID           NodeID
+	HTTPAddress  string
+	Rack         string
+	State        NodeState
+	Capacity     Resources
+	Used         Resources
+	Containers   int32
+	HealthReport string
+	HealthTime   time.Time
+}
