@@ -1,0 +1,175 @@
+package config
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/xmlconf"
+)
+
+// An Address is a host and port, with the setting that chose the host. To a
+// listener, port 0 means any free port.
+type Address struct {
+	Host   string
+	Port   int
+	Key    string
+	Origin Origin
+}
+
+// String returns host:port, for net.Dial and net.Listen.
+func (a Address) String() string { return net.JoinHostPort(a.Host, strconv.Itoa(a.Port)) }
+
+// Source says where the address came from: "key, from file:line".
+func (a Address) Source() string {
+	if a.Origin == builtIn {
+		return "the default of " + a.Key
+	}
+	return fmt.Sprintf("%s, from %s", a.Key, a.Origin)
+}
+
+// An endpoint is the keys that decide one port.
+type endpoint struct {
+	address, hostname, bindHost key
+	defaultPort                 int
+}
+
+var (
+	clientEndpoint    = endpoint{rmAddress, rmHostname, rmBindHost, 8032}
+	schedulerEndpoint = endpoint{schedulerAddress, rmHostname, rmBindHost, 8030}
+	trackerEndpoint   = endpoint{trackerAddress, rmHostname, rmBindHost, 8031}
+	nodeEndpoint      = endpoint{nodeAddress, nodeHostname, nodeBindHost, 8041}
+	nodeWebEndpoint   = endpoint{nodeWebAddress, nodeHostname, nodeBindHost, 8042}
+
+	rmEndpoints = []endpoint{clientEndpoint, schedulerEndpoint, trackerEndpoint}
+)
+
+const (
+	loopback       = "127.0.0.1"
+	resolveTimeout = 3 * time.Second
+)
+
+// address returns an endpoint's address as written.
+func (r *reader) address(e endpoint) Address {
+	source := e.address
+	if !r.isSet(e.address) && r.isSet(e.hostname) {
+		source = e.hostname
+	}
+	host, port, err := xmlconf.ParseAddress(r.text(e.address), e.defaultPort)
+	if err != nil && source == e.hostname {
+		r.fail(source, "want a host alone, with no port or spaces round it")
+	} else if err != nil {
+		r.fail(source, "%v", err)
+	}
+	return Address{host, port, source.name, r.entries[source.name].origin}
+}
+
+// hostIsUnset reports whether the endpoint's host is Hadoop's default wildcard,
+// and not one that somebody wrote.
+func (r *reader) hostIsUnset(e endpoint) bool {
+	return !r.isSet(e.hostname) && strings.HasPrefix(xmlconf.Trim(r.entries[e.address.name].raw), "${"+e.hostname.name+"}:")
+}
+
+// dialAddress returns where to call an endpoint.
+func (r *reader) dialAddress(e endpoint) Address {
+	a := r.address(e)
+	if isWildcard(a.Host) {
+		a.Host = loopback
+	}
+	return a
+}
+
+// boundAddress returns where Hadoop would listen.
+func (r *reader) boundAddress(e endpoint) Address {
+	a := r.address(e)
+	text := r.text(e.bindHost)
+	if text == "" {
+		return a
+	}
+	host := text
+	if _, err := netip.ParseAddr(text); err != nil { // a bare IPv6 address needs no more
+		if host, _, err = xmlconf.ParseAddress(text, 0); err != nil {
+			r.fail(e.bindHost, "want a host name or IP address")
+		}
+	}
+	return Address{host, a.Port, e.bindHost.name, r.entries[e.bindHost.name].origin}
+}
+
+// listenAddress returns where to listen. Off the network it is always a literal
+// loopback address, so that no later answer from DNS can widen it.
+func (r *reader) listenAddress(e endpoint, onNetwork bool) Address {
+	bound := r.boundAddress(e)
+	if onNetwork {
+		return bound
+	}
+	for _, a := range []Address{bound, r.address(e)} {
+		if ip, _ := resolveLoopback(a.Host); ip != "" {
+			a.Host = ip
+			return a
+		}
+	}
+	a := r.address(e)
+	a.Host = loopback
+	return a
+}
+
+// offLoopback returns the first of the ResourceManager's endpoints that is set
+// to something other than loopback, with the reason, or "" if there is none.
+func (r *reader) offLoopback() (Address, string) {
+	for _, e := range rmEndpoints {
+		a := r.address(e)
+		if a.Host == "" || r.hostIsUnset(e) {
+			continue
+		}
+		if ip, err := resolveLoopback(a.Host); err != nil {
+			return a, fmt.Sprintf("the name does not resolve (%v), so it counts as beyond loopback", err)
+		} else if ip == "" {
+			return a, "that is beyond loopback"
+		}
+	}
+	return Address{}, ""
+}
+
+// onNetwork reports whether the cluster reaches beyond loopback, which is a
+// fault unless the site trusts its network.
+func (r *reader) onNetwork() bool {
+	a, reason := r.offLoopback()
+	if reason != "" && !r.boolean(trustNetwork) {
+		r.fail(key{name: a.Key}, "%s, where anyone who reaches Bobbin's ports can run code. "+
+			"If you trust everyone on that network, set %s=true; otherwise use %s", reason, trustNetwork.name, loopback)
+	}
+	return reason != ""
+}
+
+// lookupIP is replaced by tests.
+var lookupIP = net.DefaultResolver.LookupNetIP
+
+// resolveLoopback returns host's IP address if all that it has are loopback, and else "".
+func resolveLoopback(host string) (string, error) {
+	ip, err := netip.ParseAddr(host)
+	ips := []netip.Addr{ip}
+	if err != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), resolveTimeout)
+		defer cancel()
+		if ips, err = lookupIP(ctx, "ip", host); err != nil {
+			return "", err
+		}
+	}
+	for i := range ips {
+		if ips[i] = ips[i].Unmap(); !ips[i].IsLoopback() {
+			return "", nil
+		}
+	}
+	// IPv4 sorts first, and is what a JVM dials.
+	return slices.MinFunc(ips, netip.Addr.Compare).String(), nil
+}
+
+func isWildcard(host string) bool {
+	ip, err := netip.ParseAddr(host)
+	return err == nil && ip.IsUnspecified()
+}

@@ -1,0 +1,129 @@
+package config
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/bobbin-cluster/bobbin/yarn"
+)
+
+// Node is what the node daemon needs. Its directories are absolute paths.
+type Node struct {
+	TrackerAddress Address       // the ResourceManager's, to dial
+	ConnectMaxWait time.Duration // negative means for ever
+	ConnectRetry   time.Duration
+	NodeExpiry     time.Duration
+
+	Address, WebAddress Address // to listen on
+	Host                string  // to advertise
+	MaxFrameBytes       int
+
+	ConfDir            string // "" if there is none
+	StateDir           string // this daemon's alone
+	LocalDirs, LogDirs []string
+	DeleteDelay        time.Duration // negative means never delete
+	LogRetention       time.Duration
+
+	// Resources is what to offer. A zero field is unset: measure the machine.
+	Resources yarn.Resources
+
+	EnvWhitelist []string
+	AdminEnv     map[string]string // any $NAME in a value is still to be expanded
+	KillDelay    time.Duration     // from SIGTERM to SIGKILL
+	LimitUsers   bool              // a root node runs every container as LocalUser
+	LocalUser    string
+	AuxServices  []string
+}
+
+// Node returns that daemon's settings, or every reason why it must not start.
+func (s *Settings) Node() (Node, error) {
+	r := &reader{Settings: s}
+	r.refuse(highAvailability, security, nodeSecurity)
+	r.checkExecutor(os.Geteuid())
+	onNetwork := r.onNetwork()
+	c := Node{
+		TrackerAddress: r.dialAddress(trackerEndpoint),
+		ConnectMaxWait: r.duration(r.either(nodeConnectWait, connectWait), time.Millisecond, -1),
+		ConnectRetry:   r.duration(r.either(nodeConnectRetry, connectRetry), time.Millisecond, 1),
+		NodeExpiry:     r.duration(nodeExpiry, time.Millisecond, 1),
+
+		Address:       r.listenAddress(nodeEndpoint, onNetwork),
+		WebAddress:    r.listenAddress(nodeWebEndpoint, onNetwork),
+		MaxFrameBytes: r.integer(maxFrame, 1),
+
+		ConfDir:      s.dir,
+		StateDir:     filepath.Join(r.directory(stateDir), "nodemanager"),
+		LocalDirs:    r.directories(localDirs),
+		LogDirs:      r.directories(logDirs),
+		DeleteDelay:  r.duration(deleteDelay, time.Second, -1),
+		LogRetention: r.duration(logRetention, time.Second, 0),
+
+		Resources: yarn.Resources{MemoryMiB: int64(r.offered(nodeMemory)), VCores: int32(r.offered(nodeVCores))},
+
+		EnvWhitelist: r.list(envWhitelist),
+		AdminEnv:     r.environment(adminEnv),
+		KillDelay:    r.duration(killDelay, time.Millisecond, 0),
+		LimitUsers:   r.boolean(limitUsers),
+		LocalUser:    r.text(localUser),
+		AuxServices:  r.list(auxServices),
+	}
+	c.Host = r.advertisedHost(c.Address, onNetwork)
+	if !onNetwork {
+		c.WebAddress.Host = c.Address.Host // one advertised host has to reach both
+	}
+	if c.LocalUser == "" {
+		r.fail(localUser, "want a user name")
+	}
+	if err := r.err(); err != nil {
+		return Node{}, err
+	}
+	return c, nil
+}
+
+func (r *reader) advertisedHost(listen Address, onNetwork bool) string {
+	host := r.address(nodeEndpoint).Host
+	if !onNetwork {
+		if ip, _ := resolveLoopback(host); ip == listen.Host {
+			return host
+		}
+		return listen.Host
+	}
+	if !isWildcard(host) {
+		return host
+	}
+	host, err := os.Hostname()
+	if err != nil {
+		r.record(nodeHostname.name, fmt.Errorf("set %s, since the machine's own name is unknown: %w", nodeHostname.name, err))
+	}
+	return host
+}
+
+// offered reads an amount for which -1 means unset, and returns 0 for that.
+func (r *reader) offered(k key) int {
+	n := r.integer(k, -1)
+	if n == 0 {
+		r.fail(k, "want at least 1, or -1 to measure the machine")
+	}
+	return max(n, 0)
+}
+
+// A comma ends an assignment, unless it is in quotes.
+var assignment = regexp.MustCompile(`(?:^|,)\s*([A-Za-z_]\w*)=((?:"[^"]*"|'[^']*'|[^,])*)`)
+
+// environment reads the NAME=value pairs in k, and then the keys k.NAME.
+func (r *reader) environment(k key) map[string]string {
+	env := make(map[string]string)
+	for _, match := range assignment.FindAllStringSubmatch(r.text(k), -1) {
+		env[match[1]] = match[2]
+	}
+	for name := range r.entries {
+		if variable, ok := strings.CutPrefix(name, k.name+"."); ok {
+			env[variable] = r.text(key{name: name})
+		}
+	}
+	return env
+}

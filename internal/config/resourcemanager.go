@@ -1,0 +1,115 @@
+package config
+
+import (
+	"path/filepath"
+	"time"
+
+	"github.com/bobbin-cluster/bobbin/yarn"
+)
+
+// ResourceManager is what the ResourceManager daemon needs.
+type ResourceManager struct {
+	// Where to listen for clients, ApplicationMasters and nodes.
+	ClientAddress, SchedulerAddress, TrackerAddress Address
+	MaxFrameBytes                                   int
+
+	StateDir string // this daemon's alone
+
+	MinAllocation, MaxAllocation yarn.Resources
+	CountVCores                  bool    // otherwise only memory limits placement
+	AMShare                      float64 // the fraction that ApplicationMasters may hold, from 0 to 1
+	MaxApplications              int     // running or waiting
+	MaxPriority                  int32
+	SchedulingWait               time.Duration // for nodes, after a restart
+
+	MaxAttempts          int // for an application that names no number
+	GlobalMaxAttempts    int // the most that one may name
+	AMBlacklisting       bool
+	AMBlacklistThreshold float64 // the fraction of nodes at which the blacklist is ignored
+
+	MaxCompletedApplications int
+	MaxDiagnosticsBytes      int // of one attempt
+	MaxTags, MaxTagLength    int
+
+	AMExpiry, NodeExpiry time.Duration
+	ContainerExpiry      time.Duration // of a grant that is never started
+	HeartbeatInterval    time.Duration
+
+	// How often each token key is replaced.
+	AMRMKeyInterval, NMKeyInterval, ContainerKeyInterval time.Duration
+}
+
+// ResourceManager returns that daemon's settings, or every reason why it must not start.
+func (s *Settings) ResourceManager() (ResourceManager, error) {
+	r := &reader{Settings: s}
+	r.refuse(highAvailability, security, rmSecurity)
+	onNetwork := r.onNetwork()
+	c := ResourceManager{
+		ClientAddress:    r.listenAddress(clientEndpoint, onNetwork),
+		SchedulerAddress: r.listenAddress(schedulerEndpoint, onNetwork),
+		TrackerAddress:   r.listenAddress(trackerEndpoint, onNetwork),
+		MaxFrameBytes:    r.integer(maxFrame, 1),
+		StateDir:         filepath.Join(r.directory(stateDir), "resourcemanager"),
+
+		CountVCores:     r.countVCores(),
+		AMShare:         min(r.fraction(r.either(queueAMShare, amShare)), 1),
+		MaxApplications: r.integer(r.limit(queueMaxApps, maxApps), 0),
+		MaxPriority:     int32(r.integer(maxPriority, 0)),
+		SchedulingWait:  r.duration(recoveryWait, time.Millisecond, 0),
+
+		MaxAttempts:          r.integer(maxAttempts, 1),
+		GlobalMaxAttempts:    r.integer(r.either(globalMaxAttempts, maxAttempts), 1),
+		AMBlacklisting:       r.boolean(amBlacklisting),
+		AMBlacklistThreshold: min(r.fraction(amBlacklistMost), 1),
+
+		MaxCompletedApplications: r.integer(maxCompleted, 0),
+		MaxDiagnosticsBytes:      r.integer(diagnosticsLimit, 1) << 10,
+		MaxTags:                  r.integer(maxTags, 0),
+		MaxTagLength:             r.integer(maxTagLength, 0),
+
+		AMExpiry:          r.suffixedMillis(amExpiry),
+		NodeExpiry:        r.duration(nodeExpiry, time.Millisecond, 1),
+		ContainerExpiry:   r.duration(containerExpiry, time.Millisecond, 1),
+		HeartbeatInterval: r.duration(heartbeat, time.Millisecond, 1),
+	}
+	leastMemory, mostMemory := r.bounds(r.limit(typeMinMemory, minMemory), r.limit(typeMaxMemory, maxMemory))
+	leastVCores, mostVCores := r.bounds(r.limit(typeMinVCores, minVCores), r.limit(typeMaxVCores, maxVCores))
+	c.MinAllocation = yarn.Resources{MemoryMiB: int64(leastMemory), VCores: int32(leastVCores)}
+	c.MaxAllocation = yarn.Resources{MemoryMiB: int64(mostMemory), VCores: int32(mostVCores)}
+	c.AMRMKeyInterval = r.keyInterval(amKeyRoll, amExpiry, c.AMExpiry)
+	c.NMKeyInterval = r.keyInterval(nodeKeyRoll, nodeExpiry, c.NodeExpiry)
+	c.ContainerKeyInterval = r.keyInterval(containerKeyRoll, nodeExpiry, c.NodeExpiry)
+	if c.NodeExpiry < c.HeartbeatInterval {
+		r.conflict(nodeExpiry, "must not be less than", heartbeat)
+	}
+	if err := r.err(); err != nil {
+		return ResourceManager{}, err
+	}
+	return c, nil
+}
+
+func (r *reader) countVCores() bool {
+	class := r.text(calculator)
+	if class != memoryCalculator && class != bothCalculator {
+		r.fail(calculator, "want %s or %s", memoryCalculator, bothCalculator)
+	}
+	return class == bothCalculator
+}
+
+func (r *reader) bounds(lower, upper key) (least, most int) {
+	least, most = r.integer(lower, 1), r.integer(upper, 1)
+	if least > most {
+		r.conflict(lower, "must not be more than", upper)
+	}
+	return least, most
+}
+
+// keyInterval reads how often a token key is replaced. A new key waits 1.5
+// expiry periods for its holders to learn it, and the old one is needed as long again.
+func (r *reader) keyInterval(k, expiryKey key, expiry time.Duration) time.Duration {
+	interval := r.duration(k, time.Second, 1)
+	if interval/3 <= expiry {
+		r.conflict(k, "must be more than three times as long as", expiryKey)
+	}
+	return interval
+}

@@ -1,0 +1,80 @@
+package config
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/xmlconf"
+)
+
+// A feature is something of Hadoop's that Bobbin lacks, with the key that asks for it.
+type feature struct {
+	name string // of the key
+	off  string // the value that does not ask for it
+	what string
+}
+
+// These stop whoever they concern: carrying on would be unsafe, or would split the cluster.
+var (
+	highAvailability = []feature{
+		{rm + "ha.enabled", "false", "ResourceManager high availability"},
+	}
+	security = []feature{
+		{"hadoop.security.authentication", "simple", "Kerberos authentication"},
+		{"hadoop.security.authorization", "false", "service-level authorization"},
+		{"hadoop.rpc.protection", "authentication", "signed or encrypted RPC"},
+		{"hadoop.security.saslproperties.resolver.class", "", "RPC protection chosen by a class"},
+		{"yarn.acl.enable", "false", "access control lists"},
+		{"yarn.http.policy", "HTTP_ONLY", "HTTPS"},
+		{"hadoop.http.authentication.type", "simple", "HTTP authentication"},
+		{"hadoop.http.authentication.simple.anonymous.allowed", "true", "HTTP authentication"},
+	}
+	rmSecurity = []feature{
+		{rm + "application-https.policy", "NONE", "HTTPS to ApplicationMasters"},
+		{rm + "nodes.include-path", "", "a list of admitted nodes"},
+		{rm + "resource-tracker.nm.ip-hostname-check", "false", "checking a node's name against its address"},
+	}
+	nodeSecurity = []feature{
+		{nm + "runtime.linux.sandbox-mode", "disabled", "the Java sandbox"},
+	}
+
+	refused = slices.Concat(highAvailability, security, rmSecurity, nodeSecurity)
+)
+
+// These only warn: work still runs.
+var missed = []feature{
+	{rm + "scheduler.class", capacityScheduler, "Bobbin runs one queue, default, by the capacity scheduler's rules"},
+	{"yarn.resource-types", "", "Bobbin counts only memory and vcores"},
+	{rm + "scheduler.monitor.enable", "false", "Bobbin does not preempt"},
+	{rm + "nodes.exclude-path", "", "Bobbin admits every node"},
+	{"yarn.node-labels.enabled", "false", "Bobbin has no node labels"},
+	{"yarn.log-aggregation-enable", "false", "logs stay on the nodes"},
+}
+
+func (f feature) key() key { return key{name: f.name, fallback: f.off} }
+
+// wants reports whether the settings ask for f.
+func (r *reader) wants(f feature) bool {
+	if k := f.key(); k.isBool() {
+		return r.boolean(k) != (f.off == "true")
+	}
+	return slices.ContainsFunc(xmlconf.ParseList(r.text(f.key())), func(item string) bool { return !strings.EqualFold(item, f.off) })
+}
+
+func (r *reader) refuse(groups ...[]feature) {
+	for _, f := range slices.Concat(groups...) {
+		if r.wants(f) {
+			r.fail(f.key(), "Bobbin does not support %s, and will not run as if it did", f.what)
+		}
+	}
+}
+
+var executorClass = key{name: nm + "container-executor.class"}
+
+// checkExecutor refuses a site's wish to keep containers apart from the
+// daemon's own user where that cannot be met. Bobbin has no setuid helper.
+func (r *reader) checkExecutor(uid int) {
+	if uid != 0 && strings.HasSuffix(r.text(executorClass), ".LinuxContainerExecutor") {
+		r.fail(executorClass, "only a node that runs as root can start containers as another user")
+	}
+}
