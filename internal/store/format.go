@@ -1,0 +1,95 @@
+package store
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+// Format says whose records a store holds, and in which layout.
+type Format struct {
+	// Name is one word, such as "resourcemanager".
+	Name string
+	// Version counts from 1, and rises when older code could no longer read the records.
+	Version int
+}
+
+var (
+	formatBucket = []byte("format")
+	formatKey    = []byte("format")
+)
+
+// claim marks a new store with the format, and checks the mark of an old one.
+func (f Format) claim(db *bolt.DB) error {
+	var found Format
+	err := db.View(func(tx *bolt.Tx) error {
+		if first, _ := tx.Cursor().First(); first == nil {
+			return nil
+		}
+		marks := tx.Bucket(formatBucket)
+		if marks == nil || tx.Bucket(recordsBucket) == nil {
+			return errors.New("it is not one of Bobbin's")
+		}
+		mark, err := unseal(string(formatKey), marks.Get(formatKey))
+		if err != nil {
+			return err
+		}
+		_, err = fmt.Sscanf(string(mark), "%s %d", &found.Name, &found.Version)
+		return err
+	})
+	switch {
+	case err != nil:
+		return err
+	case found == Format{}:
+		return db.Update(f.mark)
+	case found.Name != f.Name:
+		return fmt.Errorf("it holds %s records, not %s records", found.Name, f.Name)
+	case found.Version != f.Version:
+		return fmt.Errorf("its format is version %d, and this release of Bobbin reads version %d", found.Version, f.Version)
+	}
+	return nil
+}
+
+func (f Format) mark(tx *bolt.Tx) error {
+	if _, err := tx.CreateBucket(recordsBucket); err != nil {
+		return err
+	}
+	marks, err := tx.CreateBucket(formatBucket)
+	if err != nil {
+		return err
+	}
+	return marks.Put(formatKey, seal(string(formatKey), fmt.Appendf(nil, "%s %d", f.Name, f.Version)))
+}
+
+// DamagedError reports a record that fails its checksum.
+type DamagedError struct {
+	Key string
+}
+
+func (e *DamagedError) Error() string {
+	return fmt.Sprintf("the record %q is damaged: its checksum does not match", e.Key)
+}
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func checksum(key string, value []byte) uint32 {
+	return crc32.Update(crc32.Checksum([]byte(key), castagnoli), castagnoli, value)
+}
+
+// seal puts the checksum, big-endian, before the value.
+func seal(key string, value []byte) []byte {
+	sealed := make([]byte, 0, crc32.Size+len(value))
+	return append(binary.BigEndian.AppendUint32(sealed, checksum(key, value)), value...)
+}
+
+// unseal returns a copy, since bbolt's bytes die with their transaction.
+func unseal(key string, sealed []byte) ([]byte, error) {
+	if len(sealed) < crc32.Size || binary.BigEndian.Uint32(sealed) != checksum(key, sealed[crc32.Size:]) {
+		return nil, &DamagedError{key}
+	}
+	return bytes.Clone(sealed[crc32.Size:]), nil
+}

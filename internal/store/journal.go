@@ -1,0 +1,169 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+)
+
+// retryPause separates attempts at a commit that failed, as on a full disk.
+const retryPause = 250 * time.Millisecond
+
+// ErrClosed means that a journal closed before a batch was saved.
+var ErrClosed = errors.New("the store is closed")
+
+// Batch numbers a call to Journal.Append. Numbers count up from 1, and batches
+// become durable in that order. Batch 0 is always durable.
+type Batch uint64
+
+// Committer is where a journal's batches go.
+type Committer interface {
+	Commit(changes ...Change) error
+}
+
+// Journal commits batches in the background, as many to a commit as arrived during the last.
+// A commit that fails is tried again until it succeeds, so a batch is never skipped.
+// Writers keep the backlog bounded, by looking at Backlog before they take on new work.
+type Journal struct {
+	target   Committer
+	onCommit func(Batch, error)
+	wake     chan struct{}
+	closing  chan struct{}
+	closed   chan struct{}
+
+	mu       sync.Mutex
+	pending  []Change
+	backlog  int
+	appended Batch
+	durable  Batch
+	failure  error
+	// progress is closed, and replaced, after each attempt at a commit.
+	progress chan struct{}
+}
+
+// NewJournal starts a journal. If onCommit is not nil, it hears of each attempt
+// at a commit, with the last batch in it, before anyone waiting for that batch does.
+func NewJournal(target Committer, onCommit func(Batch, error)) *Journal {
+	j := &Journal{
+		target:   target,
+		onCommit: onCommit,
+		wake:     make(chan struct{}, 1),
+		closing:  make(chan struct{}),
+		closed:   make(chan struct{}),
+		progress: make(chan struct{}),
+	}
+	go j.run()
+	return j
+}
+
+// Append queues changes as one atomic batch, and returns at once.
+func (j *Journal) Append(changes ...Change) Batch {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.pending = append(j.pending, changes...)
+	j.backlog += sizeOf(changes)
+	j.appended++
+	select {
+	case j.wake <- struct{}{}:
+	default:
+	}
+	return j.appended
+}
+
+// Last is the latest batch appended.
+func (j *Journal) Last() Batch {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.appended
+}
+
+// Backlog is the number of bytes not yet durable, and the error if the latest commit failed.
+func (j *Journal) Backlog() (size int, failure error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.backlog, j.failure
+}
+
+// Wait returns nil once the batch is durable. While commits are failing it returns
+// their error instead of waiting; the batch stays queued, and may still be saved.
+func (j *Journal) Wait(ctx context.Context, batch Batch) error {
+	for {
+		j.mu.Lock()
+		durable, failure, progress := j.durable, j.failure, j.progress
+		j.mu.Unlock()
+		if durable >= batch {
+			return nil
+		}
+		if failure != nil {
+			return failure
+		}
+		select {
+		case <-progress:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// Close makes one last attempt at what is queued, and stops the journal. Call it once.
+func (j *Journal) Close() error {
+	close(j.closing)
+	<-j.closed
+	err := j.commit()
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.failure = ErrClosed
+	close(j.progress)
+	return err
+}
+
+func (j *Journal) run() {
+	defer close(j.closed)
+	var retry <-chan time.Time
+	for wake := j.wake; ; {
+		select {
+		case <-wake:
+		case <-retry:
+		case <-j.closing:
+			return
+		}
+		if wake, retry = j.wake, nil; j.commit() != nil {
+			wake, retry = nil, time.After(retryPause)
+		}
+	}
+}
+
+func (j *Journal) commit() error {
+	j.mu.Lock()
+	changes, last, idle := j.pending, j.appended, j.appended == j.durable
+	j.pending = nil
+	j.mu.Unlock()
+	if idle {
+		return nil
+	}
+
+	err := j.target.Commit(changes...)
+	if j.onCommit != nil {
+		j.onCommit(last, err)
+	}
+
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.failure = err; err != nil {
+		j.pending = append(changes, j.pending...)
+	} else {
+		j.durable = last
+		j.backlog -= sizeOf(changes)
+	}
+	close(j.progress)
+	j.progress = make(chan struct{})
+	return err
+}
+
+func sizeOf(changes []Change) (size int) {
+	for _, change := range changes {
+		size += change.size()
+	}
+	return size
+}

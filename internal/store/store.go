@@ -1,0 +1,142 @@
+// Package store keeps a daemon's records: ordered keys, atomic batches and paged scans.
+//
+// A batch that Commit has returned from survives a crash whole, and one that it has
+// not is whole or absent. Every value is stored behind a CRC-32C of its key and itself,
+// because bbolt checks no page: damage costs one record, and is reported by its key.
+// A store states whose it is and its format version, and one that the caller cannot
+// read is refused untouched.
+//
+// No transaction stays open while a caller's code runs, so a slow reader never delays a commit.
+package store
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"iter"
+	"os"
+	"path/filepath"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+)
+
+const (
+	// lockWait outlasts a predecessor that is just exiting.
+	lockWait = 2 * time.Second
+	// mapSize is address space, not memory. Growing the map would make a commit wait for readers.
+	mapSize = 1 << 30
+	// A scan reads this many records or bytes in one transaction, whichever comes first.
+	pageRecords = 256
+	pageBytes   = 1 << 20
+)
+
+var recordsBucket = []byte("records")
+
+// ErrNotFound means that a key has no record.
+var ErrNotFound = errors.New("no such record")
+
+// DB is an embedded store. It is safe for concurrent use.
+type DB struct {
+	bolt *bolt.DB
+}
+
+// Record is a key and its value.
+type Record struct {
+	Key   string
+	Value []byte
+}
+
+// Open opens the store at path, or creates it and its directory, private to their owner.
+func Open(path string, format Format) (*DB, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, fmt.Errorf("creating the state directory: %w", err)
+	}
+	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: lockWait, InitialMmapSize: mapSize})
+	if errors.Is(err, bolterrors.ErrTimeout) {
+		return nil, fmt.Errorf("the store %s is in use by another process", path)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("opening the store %s: %w", path, err)
+	}
+	if err := format.claim(db); err != nil {
+		return nil, errors.Join(fmt.Errorf("opening the store %s: %w", path, err), db.Close())
+	}
+	return &DB{db}, nil
+}
+
+// Close releases the store's file.
+func (db *DB) Close() error { return db.bolt.Close() }
+
+// Get returns a key's value, ErrNotFound or a *DamagedError.
+func (db *DB) Get(key string) (value []byte, err error) {
+	err = db.bolt.View(func(tx *bolt.Tx) error {
+		sealed := tx.Bucket(recordsBucket).Get([]byte(key))
+		if sealed == nil {
+			return fmt.Errorf("%s: %w", key, ErrNotFound)
+		}
+		value, err = unseal(key, sealed)
+		return err
+	})
+	return value, err
+}
+
+// Scan yields the records under a prefix in key order, a page at a time. It is not a
+// snapshot: it may or may not see what is committed meanwhile, by the loop's body too.
+// A damaged record is yielded as its key with a *DamagedError, and the scan goes on.
+func (db *DB) Scan(prefix string) iter.Seq2[Record, error] {
+	return func(yield func(Record, error) bool) {
+		for from := prefix; ; {
+			page, err := db.page(prefix, from)
+			if err != nil {
+				yield(Record{}, err)
+				return
+			}
+			if len(page) == 0 {
+				return
+			}
+			for _, entry := range page {
+				if !yield(entry.Record, entry.damage) {
+					return
+				}
+			}
+			from = page[len(page)-1].Key + "\x00"
+		}
+	}
+}
+
+type scanned struct {
+	Record
+	damage error
+}
+
+func (db *DB) page(prefix, from string) (page []scanned, err error) {
+	err = db.bolt.View(func(tx *bolt.Tx) error {
+		cursor, size := tx.Bucket(recordsBucket).Cursor(), 0
+		for key, sealed := cursor.Seek([]byte(from)); key != nil && bytes.HasPrefix(key, []byte(prefix)); key, sealed = cursor.Next() {
+			entry := scanned{Record: Record{Key: string(key)}}
+			entry.Value, entry.damage = unseal(entry.Key, sealed)
+			page = append(page, entry)
+			if size += len(sealed); len(page) == pageRecords || size >= pageBytes {
+				break
+			}
+		}
+		return nil
+	})
+	return page, err
+}
+
+// Commit applies the changes in order, all or none, and returns once they are on disk.
+// Each call costs two fsyncs; a Journal shares them among concurrent writers.
+func (db *DB) Commit(changes ...Change) error {
+	return db.bolt.Update(func(tx *bolt.Tx) error {
+		records := tx.Bucket(recordsBucket)
+		for _, change := range changes {
+			if err := change.apply(records); err != nil {
+				return fmt.Errorf("writing %s: %w", change.key, err)
+			}
+		}
+		return nil
+	})
+}
