@@ -1,0 +1,59 @@
+package process
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+
+	"github.com/bobbin-cluster/bobbin/internal/node/process/parent"
+)
+
+// Kind is the way in which a command ended.
+type Kind int
+
+// The ways in which a command ends.
+const (
+	Lost      Kind = iota // the parent was killed, or the machine restarted
+	Exited                // with Exit.Code
+	Signalled             // by Exit.Signal
+	Failed                // it could not be started, because of Exit.Err
+)
+
+// Exit is how a command ended.
+type Exit struct {
+	Kind   Kind
+	Code   int
+	Signal syscall.Signal
+	Err    error
+	// Stopped says that [Process.Stop] reached the command while it still ran.
+	Stopped bool
+}
+
+func readExit(path string) Exit {
+	status, err := os.ReadFile(path)
+	if err != nil {
+		return Exit{Kind: Lost}
+	}
+	var (
+		word    string
+		number  int
+		stopped bool
+	)
+	_, outcome, _ := strings.Cut(string(status), "\n")
+	if _, err := fmt.Sscanf(outcome, "%s %d %t\n", &word, &number, &stopped); err != nil {
+		return Exit{Kind: Lost}
+	}
+	switch word {
+	case parent.Exited:
+		return Exit{Kind: Exited, Code: number, Stopped: stopped}
+	case parent.Signalled:
+		return Exit{Kind: Signalled, Signal: syscall.Signal(number), Stopped: stopped}
+	case parent.Failed:
+		return Exit{Kind: Failed, Err: syscall.Errno(number)}
+	case parent.Abandoned:
+		return Exit{Kind: Failed, Err: ErrNeverStarted}
+	default:
+		return Exit{Kind: Lost}
+	}
+}

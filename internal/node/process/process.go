@@ -1,0 +1,204 @@
+// Package process runs a command and all its descendants as one thing that
+// outlives the node. It needs Linux 5.3 or later.
+//
+// Each command runs under a parent (see package parent) that keeps the node's
+// user, and has a directory of its own that only that user can enter:
+//
+//	status   line 1: the parent's identity, written before the command may start
+//	         line 2: the outcome, appended by the parent once the whole tree is gone
+//	control  a FIFO on which the parent takes commands
+//
+// So whenever the node dies, [Adopt] can tell from the directory whether the
+// command never started, still runs, or how it ended. The outcome shares a disk
+// block with the identity, and is therefore recorded even on a full disk.
+// Nothing is synced: losing power ends the processes too.
+package process
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bobbin-cluster/bobbin/internal/node/process/parent"
+)
+
+const (
+	statusFile  = "status"
+	controlFile = "control"
+	statusLine  = "%s %d %d %q\n" // boot id, pid, start time, mark
+)
+
+// Spec describes a command to run.
+type Spec struct {
+	Label string // shown beside the parent's name in ps
+	Dir   string
+	Argv  []string // Argv[0] is the program's path
+	// Mark is the command's whole environment: one NAME=value that no other
+	// command has. If the parent is killed, it shows which processes to end.
+	Mark      string
+	User      *syscall.Credential // nil keeps the node's own
+	KillDelay time.Duration       // between SIGTERM and SIGKILL
+}
+
+// A Process is a command under its parent. It belongs to one goroutine, and
+// waiting for it takes no OS thread.
+type Process struct {
+	dir   string
+	id    identity
+	mark  string
+	pidfd *os.File    // nil if the parent was gone when adopted
+	child *os.Process // nil if adopted
+}
+
+// Start runs a command, keeping its state in the new directory dir.
+func Start(dir string, spec Spec) (*Process, error) {
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return nil, err
+	}
+	status, err := os.OpenFile(filepath.Join(dir, statusFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	defer status.Close() //nolint:errcheck // writes are checked
+	if err := unix.Mkfifo(filepath.Join(dir, controlFile), 0o600); err != nil {
+		return nil, fmt.Errorf("making a FIFO in %s: %w", dir, err)
+	}
+	// Holding both ends, the parent never sees the FIFO close.
+	control, err := os.OpenFile(filepath.Join(dir, controlFile), os.O_RDWR, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer control.Close() //nolint:errcheck // nothing written
+	devNull, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer devNull.Close() //nolint:errcheck // nothing written
+	orders, gate, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer gate.Close() //nolint:errcheck // writes are checked
+
+	child, err := os.StartProcess(ownBinary, []string{parent.Name, spec.Label}, &os.ProcAttr{
+		Dir:   "/",
+		Env:   []string{parent.RoleVariable + "=" + parent.Name, "GOMAXPROCS=1", noExitDelay},
+		Files: []*os.File{orders, devNull, devNull, parent.ControlFD: control, parent.OutcomeFD: status},
+		Sys:   &syscall.SysProcAttr{Setsid: true},
+	})
+	_ = orders.Close()
+	if err != nil {
+		return nil, fmt.Errorf("starting the container's parent: %w", err)
+	}
+	p := &Process{dir: dir, mark: spec.Mark, child: child}
+	if err := p.release(status, gate, spec); err != nil {
+		_ = child.Kill() // it has no whole order, so it has started nothing
+		_, _ = child.Wait()
+		p.Close()
+		return nil, fmt.Errorf("starting the container's parent: %w", err)
+	}
+	return p, nil
+}
+
+// release records who the parent is, and only then gives it its order.
+func (p *Process) release(status, gate *os.File, spec Spec) (err error) {
+	if p.id, err = identify(p.child.Pid); err != nil {
+		return err
+	}
+	if p.pidfd, err = openPidfd(p.id.pid); err != nil {
+		return err
+	}
+	if _, err := fmt.Fprintf(status, statusLine, p.id.boot, p.id.pid, p.id.started, p.mark); err != nil {
+		return err
+	}
+	_, err = gate.Write(parent.Order{
+		Dir:             spec.Dir,
+		Argv:            spec.Argv,
+		Env:             []string{spec.Mark},
+		User:            spec.User,
+		KillDelayMillis: int(spec.KillDelay.Milliseconds()),
+	}.Encode())
+	return err
+}
+
+// ErrNeverStarted is the answer of [Adopt] for a command that did not get to run.
+var ErrNeverStarted = errors.New("the command was never started")
+
+// Adopt takes over the command that an earlier node started with dir, whether
+// it still runs or not.
+func Adopt(dir string) (*Process, error) {
+	status, err := os.ReadFile(filepath.Join(dir, statusFile))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	if len(status) == 0 || strings.HasPrefix(string(status), parent.Abandoned) {
+		return nil, ErrNeverStarted
+	}
+	p := &Process{dir: dir}
+	if _, err := fmt.Sscanf(string(status), statusLine, &p.id.boot, &p.id.pid, &p.id.started, &p.mark); err != nil {
+		return nil, fmt.Errorf("%s is damaged: %w", filepath.Join(dir, statusFile), err)
+	}
+	// The descriptor is opened first, so that the check covers it: had the pid
+	// been reused by then, the identity would differ.
+	p.pidfd, err = openPidfd(p.id.pid)
+	now, identifyErr := identify(p.id.pid)
+	switch {
+	case gone(identifyErr), identifyErr == nil && now != p.id:
+		p.Close()
+	case err != nil || identifyErr != nil:
+		p.Close()
+		return nil, errors.Join(err, identifyErr)
+	}
+	return p, nil
+}
+
+// Stop sends SIGTERM to every process of the command, and SIGKILL to those left
+// after the delay. It returns at once.
+func (p *Process) Stop() error {
+	control, err := os.OpenFile(filepath.Join(p.dir, controlFile), os.O_WRONLY|syscall.O_NONBLOCK, 0)
+	if err == nil {
+		_, err = control.Write([]byte{parent.Stop})
+		err = errors.Join(err, control.Close())
+	}
+	if errors.Is(err, syscall.ENXIO) || errors.Is(err, syscall.EPIPE) {
+		return nil // the parent has already exited
+	}
+	return err
+}
+
+// Wait returns once the command and all its descendants are gone. It fails only
+// with ctx, and may then be called again.
+func (p *Process) Wait(ctx context.Context) (Exit, error) {
+	if p.pidfd != nil {
+		if err := awaitExit(ctx, p.pidfd); err != nil {
+			return Exit{}, err
+		}
+	}
+	exit := readExit(filepath.Join(p.dir, statusFile))
+	if exit.Kind == Lost {
+		p.killStrays()
+	}
+	if p.child != nil {
+		_, _ = p.child.Wait() // only reaps it
+	}
+	return exit, nil
+}
+
+// Close lets go of the command without ending it.
+func (p *Process) Close() {
+	if p.pidfd != nil {
+		_ = p.pidfd.Close()
+		p.pidfd = nil
+	}
+	if p.child != nil {
+		_ = p.child.Release()
+	}
+}
