@@ -1,0 +1,190 @@
+package ipc
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+)
+
+const (
+	readAhead = 1 << 10        // takes a typical heartbeat in one read; all that an idle connection buffers
+	connRoom  = 32 * blockSize // a call takes at least a block, so this also bounds their number
+
+	stride   = 1 << 20     // how much of a frame must move within the stall time-out
+	patience = time.Second // what is left of that time-out while memory is scarce
+)
+
+// serverConn is one client's connection. One goroutine reads it, and each call
+// runs in another, which writes its own reply.
+type serverConn struct {
+	server *Server
+	socket net.Conn
+	reader *bufio.Reader
+	caller Caller
+
+	ctx    context.Context
+	cancel context.CancelFunc
+
+	room      *semaphore.Weighted // the connection's own memory
+	largeRoom *semaphore.Weighted // its part of the shared memory, for requests
+	calls     sync.WaitGroup
+	active    atomic.Int32 // calls in progress
+	replied   atomic.Bool  // since the idle time-out last passed
+	writing   sync.Mutex
+}
+
+func (s *Server) serveConn(socket net.Conn) {
+	c := &serverConn{
+		server:    s,
+		socket:    socket,
+		reader:    bufio.NewReaderSize(socket, readAhead),
+		caller:    Caller{Addr: socket.RemoteAddr()},
+		room:      semaphore.NewWeighted(connRoom),
+		largeRoom: semaphore.NewWeighted(int64(s.config.MaxFrame)),
+	}
+	c.ctx, c.cancel = context.WithCancel(s.ctx)
+	shut := sync.OnceFunc(func() { _ = socket.Close() })
+	context.AfterFunc(c.ctx, shut)
+
+	last, err := c.handshake()
+	for err == nil {
+		last, err = c.receive()
+	}
+	c.explain(last, err)
+	c.cancel()
+	shut()
+	c.calls.Wait()
+}
+
+// receive reads a frame and starts the call in it, if it has one.
+func (c *serverConn) receive() (requestHeader, error) {
+	size, err := c.awaitFrame()
+	if err != nil {
+		return noHeader, err
+	}
+	call, err := c.admit(size)
+	if err != nil {
+		return noHeader, err
+	}
+	if err = call.read(size); err == nil {
+		err = call.parse()
+	}
+	header := call.header
+	if err != nil || header.callID == pingCallID {
+		header.clientID = slices.Clone(header.clientID)
+		call.release()
+		return header, err
+	}
+	c.active.Add(1)
+	c.calls.Add(1)
+	go call.run()
+	return noHeader, nil
+}
+
+// errIdle ends a connection that has not been used for a long time.
+var errIdle = errors.New("idle")
+
+// awaitFrame waits for the next frame and consumes its length.
+func (c *serverConn) awaitFrame() (int, error) {
+	for c.reader.Buffered() == 0 {
+		_ = c.socket.SetReadDeadline(time.Now().Add(c.server.config.IdleTimeout)) // fails only if the read will
+		if _, err := c.reader.Peek(1); err != nil {
+			if !errors.Is(err, os.ErrDeadlineExceeded) {
+				return 0, err
+			}
+			if c.active.Load() == 0 && !c.replied.Swap(false) {
+				return 0, errIdle
+			}
+		}
+	}
+	if c.reader.Buffered() < lengthSize {
+		_ = c.socket.SetReadDeadline(time.Now().Add(c.server.config.StallTimeout))
+	}
+	prefix, err := c.reader.Peek(lengthSize)
+	if err != nil {
+		return 0, err
+	}
+	size, err := frameLength(prefix, c.server.config.MaxFrame)
+	_, _ = c.reader.Discard(lengthSize) // just peeked
+	return size, err
+}
+
+// fill reads the next len(p) bytes of a frame.
+func (c *serverConn) fill(p []byte, shared bool) error {
+	if c.reader.Buffered() >= len(p) {
+		_, err := io.ReadFull(c.reader, p)
+		return err
+	}
+	return c.transfer(p, shared, c.socket.SetReadDeadline, func(p []byte) (int, error) { return io.ReadFull(c.reader, p) })
+}
+
+// send writes a whole frame, or ends the connection.
+func (c *serverConn) send(frame []byte) {
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	// A handler that was cancelled has probably failed for that reason. A stock
+	// client would take the exception as final, but survives a lost connection.
+	if c.ctx.Err() != nil {
+		return
+	}
+	// Even a small reply counts as shared, since large ones may be queued behind it.
+	if err := c.transfer(frame, true, c.socket.SetWriteDeadline, c.socket.Write); err != nil {
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			c.server.warn("dropped an RPC client that does not read its replies", "peer", c.caller.Addr, "user", c.caller.User)
+		}
+		c.cancel()
+	}
+}
+
+// transfer moves all of p, unless the peer stalls. A transfer that ties up
+// shared memory gives up early when others need it.
+func (c *serverConn) transfer(p []byte, shared bool, setDeadline func(time.Time) error, move func([]byte) (int, error)) error {
+	timeout := c.server.config.StallTimeout
+	tick := min(patience, timeout)
+	for part := range slices.Chunk(p, stride) {
+		for waited := tick; len(part) > 0; waited += tick {
+			_ = setDeadline(time.Now().Add(tick)) // fails only if move will
+			n, err := move(part)
+			part = part[n:]
+			if err != nil && (!errors.Is(err, os.ErrDeadlineExceeded) || waited >= timeout || shared && c.server.memory.scarce()) {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// explain tells the log, and if it can the peer, why the connection ends.
+func (c *serverConn) explain(last requestHeader, err error) {
+	if tooLong, ok := errors.AsType[tooLongError](err); ok {
+		err = refuse(codeBadRequest, RpcServerException, "%v", tooLong)
+	}
+	if r, ok := errors.AsType[*refusal](err); ok {
+		c.server.warn("refused an RPC client", "peer", c.caller.Addr, "reason", r)
+		frame, _ := buildFrame(nil, payload{}, appendReplyHeader(nil, last, r)) // a header alone always encodes
+		c.farewell(frame)
+	} else if errors.Is(err, errHTTP) {
+		c.farewell([]byte(httpAnswer))
+	} else if errors.Is(err, os.ErrDeadlineExceeded) {
+		c.server.warn("dropped an RPC client that stalled", "peer", c.caller.Addr, "user", c.caller.User)
+	}
+}
+
+// farewell sends a connection's last bytes. Closing a socket with unread input
+// resets it, which can destroy them, so it waits briefly for the peer to close.
+func (c *serverConn) farewell(last []byte) {
+	c.send(last)
+	if socket, ok := c.socket.(interface{ CloseWrite() error }); ok && socket.CloseWrite() == nil {
+		_ = c.socket.SetReadDeadline(time.Now().Add(patience))
+		_, _ = io.Copy(io.Discard, c.reader)
+	}
+}

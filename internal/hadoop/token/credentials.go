@@ -1,0 +1,144 @@
+package token
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
+	"github.com/bobbin-cluster/bobbin/yarn"
+)
+
+const (
+	credentialsMagic = "HDTS"
+	formatWritable   = 0
+	formatProtobuf   = 1
+
+	maxCredentials = 1 << 20 // room for thousands of delegation tokens
+)
+
+// Credentials is the set of tokens and secrets in a launch context or a
+// container_tokens file. The zero value is the empty set. A copy shares its
+// contents with the original, so add to only one of them.
+type Credentials struct {
+	tokens  aliased[yarn.Token]
+	secrets aliased[[]byte]
+}
+
+// ParseCredentials reads either of Hadoop's formats. No input is the empty set.
+// Whatever follows the set is ignored, as Spark pads it with zeros.
+func ParseCredentials(data []byte) (Credentials, error) {
+	if len(data) == 0 {
+		return Credentials{}, nil
+	}
+	rest, ok := bytes.CutPrefix(data, []byte(credentialsMagic))
+	if !ok || len(rest) == 0 {
+		return Credentials{}, errors.New("the credentials do not start with HDTS and a format number")
+	}
+	var c Credentials
+	var err error
+	switch format, body := rest[0], rest[1:min(len(rest), maxCredentials)]; format {
+	case formatWritable:
+		err = c.parseWritable(body)
+	case formatProtobuf:
+		err = c.parseProtobuf(body)
+	default:
+		err = fmt.Errorf("format %d is not supported", format)
+	}
+	if errors.Is(err, errCutShort) && len(rest) > maxCredentials {
+		err = fmt.Errorf("they are over the limit of %d bytes", maxCredentials)
+	}
+	if err != nil {
+		return Credentials{}, fmt.Errorf("cannot read the credentials: %w", err)
+	}
+	return c, nil
+}
+
+func (c *Credentials) parseWritable(body []byte) error {
+	r := writableReader{rest: body}
+	for n := r.length(); n > 0 && r.err == nil; n-- {
+		alias := string(r.bytes())
+		c.tokens.put(alias, yarn.Token{Identifier: r.bytes(), Password: r.bytes(), Kind: string(r.bytes()), Service: string(r.bytes())})
+	}
+	for n := r.length(); n > 0 && r.err == nil; n-- {
+		c.secrets.put(string(r.bytes()), r.bytes())
+	}
+	return r.err
+}
+
+func (c *Credentials) parseProtobuf(body []byte) error {
+	message, n := protowire.ConsumeBytes(body)
+	if n < 0 {
+		return errCutShort
+	}
+	var m pb.Credentials
+	if err := proto.Unmarshal(message, &m); err != nil {
+		return err
+	}
+	for _, entry := range m.GetTokens() {
+		c.tokens.put(entry.GetAlias(), entry.GetToken().Yarn())
+	}
+	for _, entry := range m.GetSecrets() {
+		c.secrets.put(entry.GetAlias(), entry.GetSecret())
+	}
+	return nil
+}
+
+// Add puts a token last, or in the place of the one that has the same alias.
+func (c *Credentials) Add(alias string, t yarn.Token) { c.tokens.put(alias, t) }
+
+// Find returns the first token of a kind.
+func (c Credentials) Find(kind string) (yarn.Token, bool) {
+	for _, entry := range c.tokens.entries {
+		if entry.value.Kind == kind {
+			return entry.value, true
+		}
+	}
+	return yarn.Token{}, false
+}
+
+// Marshal writes the older format, which every version of Hadoop reads.
+func (c Credentials) Marshal() []byte {
+	b := append([]byte(credentialsMagic), formatWritable)
+	b = appendLength(b, len(c.tokens.entries))
+	for _, entry := range c.tokens.entries {
+		t := entry.value
+		b = appendStrings(b, []byte(entry.alias), t.Identifier, t.Password, []byte(t.Kind), []byte(t.Service))
+	}
+	b = appendLength(b, len(c.secrets.entries))
+	for _, entry := range c.secrets.entries {
+		b = appendStrings(b, []byte(entry.alias), entry.value)
+	}
+	return b
+}
+
+// Format prints how many tokens and secrets there are, whatever the verb.
+func (c Credentials) Format(f fmt.State, _ rune) {
+	fmt.Fprintf(f, "credentials(%d tokens, %d secrets)", len(c.tokens.entries), len(c.secrets.entries))
+}
+
+// aliased is a map that keeps its order.
+type aliased[V any] struct {
+	entries []entry[V]
+	index   map[string]int
+}
+
+type entry[V any] struct {
+	alias string
+	value V
+}
+
+func (a *aliased[V]) put(alias string, value V) {
+	if i, ok := a.index[alias]; ok {
+		a.entries[i].value = value
+		return
+	}
+	if a.index == nil {
+		a.index = make(map[string]int)
+	}
+	a.index[alias] = len(a.entries)
+	a.entries = append(a.entries, entry[V]{alias, value})
+}
