@@ -26,7 +26,7 @@ type Exit struct {
 	Code   int
 	Signal syscall.Signal
 	Err    error
-	// Stopped says that [Process.Stop] reached the command while it still ran.
+	// Stopped says that [Stop] reached the command while it still ran.
 	Stopped bool
 }
 

@@ -160,10 +160,10 @@ func Adopt(dir string) (*Process, error) {
 	return p, nil
 }
 
-// Stop sends SIGTERM to every process of the command, and SIGKILL to those left
-// after the delay. It returns at once.
-func (p *Process) Stop() error {
-	control, err := os.OpenFile(filepath.Join(p.dir, controlFile), os.O_WRONLY|syscall.O_NONBLOCK, 0)
+// Stop sends SIGTERM to every process of the command that was started with dir,
+// and SIGKILL to those left after the delay. It returns at once.
+func Stop(dir string) error {
+	control, err := os.OpenFile(filepath.Join(dir, controlFile), os.O_WRONLY|syscall.O_NONBLOCK, 0)
 	if err == nil {
 		_, err = control.Write([]byte{parent.Stop})
 		err = errors.Join(err, control.Close())

@@ -1,0 +1,70 @@
+package node
+
+import (
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/bobbin-cluster/bobbin/internal/node/localize"
+	"github.com/bobbin-cluster/bobbin/internal/node/records"
+	"github.com/bobbin-cluster/bobbin/internal/store"
+	"github.com/bobbin-cluster/bobbin/yarn"
+)
+
+// An application is what its containers on this node share.
+type application struct {
+	id         yarn.ApplicationID
+	record     *records.Application // guarded by Node.mu, but for its User, which never changes
+	containers sync.WaitGroup       // those that may still touch its directories
+
+	setup sync.Mutex
+	user  *syscall.Credential
+	cache *localize.Cache // nil until a container has needed it
+}
+
+func (a *application) save() store.Change { return put(applicationKeys+a.id.String(), a.record) }
+
+// setUp finds the application's user, and opens its cache, if no container has yet.
+func (n *Node) setUp(app *application) (err error) {
+	app.setup.Lock()
+	defer app.setup.Unlock()
+	if app.cache != nil {
+		return nil
+	}
+	if app.user, err = n.users.runAs(app.record.User); err != nil {
+		return err
+	}
+	app.cache = localize.NewCache(n.dirs.cacheDir(app.record.User, app.id), n.boot, app.user)
+	return nil
+}
+
+// finishApplicationLocked ends an application's containers and then deletes its
+// files. Its record goes last, so a crash on the way only repeats the work.
+func (n *Node) finishApplicationLocked(id yarn.ApplicationID) {
+	n.finished[id] = time.Now().Add(rememberFor).UnixMilli()
+	app := n.applications[id]
+	if app == nil {
+		return
+	}
+	delete(n.applications, id)
+	app.record.Finished, app.record.AttemptKeys = true, nil
+	n.journal.Append(app.save())
+	for _, c := range n.live {
+		if c.app == app {
+			n.stopLocked(c, stoppedWithApplication)
+		}
+	}
+	n.workers.Go(func() {
+		app.containers.Wait()
+		if app.cache != nil {
+			app.cache.Wait()
+		}
+		if n.ctx.Err() != nil {
+			return // a container may have been left running
+		}
+		n.removeAfter(n.settings.DeleteDelay, id.String(), n.dirs.appDirs(app.record.User, id)...)
+		n.removeAfter(n.settings.LogRetention, id.String()+"/logs", n.dirs.logs.OfApplication(id)...)
+		n.journal.Append(store.Delete(applicationKeys + id.String()))
+		n.log.Info("application finished", "application", id)
+	})
+}

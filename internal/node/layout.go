@@ -1,0 +1,135 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"github.com/bobbin-cluster/bobbin/internal/config"
+	"github.com/bobbin-cluster/bobbin/internal/node/logs"
+	"github.com/bobbin-cluster/bobbin/yarn"
+)
+
+// layout knows where things go. The local and log directories are laid out as Hadoop's:
+//
+//	LOCAL/usercache/USER/appcache/APPLICATION/  *
+//	    filecache/                              * resources
+//	    CONTAINER/                              * the working directory
+//	LOGS/APPLICATION/CONTAINER/                 *
+//	STATE/processes/CONTAINER/                    see package process
+//
+// Those marked belong to the container's user. All above them belong to the node,
+// so that no container can put a symbolic link where root will go.
+type layout struct {
+	local     []string
+	logs      logs.Dirs
+	processes string
+}
+
+func newLayout(settings config.Node) (layout, error) {
+	l := layout{settings.LocalDirs, settings.LogDirs, filepath.Join(settings.StateDir, "processes")}
+	if len(l.local) == 0 || len(l.logs) == 0 {
+		return layout{}, errors.New("a node needs a local directory and a log directory")
+	}
+	for _, dir := range slices.Concat(l.local, l.logs) {
+		if err := makePassable(dir); err != nil {
+			return layout{}, fmt.Errorf("making a local or log directory: %w", err)
+		}
+	}
+	return l, os.MkdirAll(l.processes, 0o700)
+}
+
+// makePassable is MkdirAll, but what it creates is open to containers' users whatever the umask.
+func makePassable(dir string) error {
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
+		return errors.Join(err, os.MkdirAll(dir, 0o755))
+	}
+	if err := makePassable(filepath.Dir(dir)); err != nil {
+		return err
+	}
+	return claim(dir, nil, 0o755)
+}
+
+// spread picks one of several directories, the same one after a restart.
+func spread(dirs []string, number int64) string { return dirs[uint64(number)%uint64(len(dirs))] }
+
+func (l layout) userDirs(user string) (dirs []string) {
+	for _, local := range l.local {
+		dirs = append(dirs, filepath.Join(local, "usercache", user)+"/")
+	}
+	return dirs
+}
+
+func (l layout) appDirs(user string, id yarn.ApplicationID) (dirs []string) {
+	for _, dir := range l.userDirs(user) {
+		dirs = append(dirs, filepath.Join(dir, "appcache", id.String()))
+	}
+	return dirs
+}
+
+func (l layout) cacheDir(user string, id yarn.ApplicationID) string {
+	return filepath.Join(spread(l.appDirs(user, id), int64(id.Sequence)), "filecache")
+}
+
+func (l layout) workDir(user string, id yarn.ContainerID) string {
+	app := id.Attempt.Application
+	return filepath.Join(spread(l.appDirs(user, app), int64(app.Sequence)+id.Sequence), id.String())
+}
+
+func (l layout) logDir(id yarn.ContainerID) string {
+	return spread(l.logs.OfContainer(id), int64(id.Attempt.Application.Sequence)+id.Sequence)
+}
+
+func (l layout) processDir(id yarn.ContainerID) string {
+	return filepath.Join(l.processes, id.String())
+}
+
+// create makes the application's directories and the container's log
+// directories, for owner (nil for the node's own user).
+func (l layout) create(user string, id yarn.ContainerID, owner *syscall.Credential) error {
+	app := id.Attempt.Application.String()
+	for _, dir := range l.local {
+		if err := claimPath(dir, owner, "usercache", user, "appcache", app); err != nil {
+			return err
+		}
+	}
+	for _, dir := range l.logs {
+		if err := claimPath(dir, owner, app, id.String()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// claimPath claims each directory from the top down: the last for owner alone,
+// the others for the node. That also takes over those that Hadoop left to users.
+func claimPath(dir string, owner *syscall.Credential, names ...string) error {
+	last := len(names) - 1
+	for _, name := range names[:last] {
+		dir = filepath.Join(dir, name)
+		if err := claim(dir, nil, 0o755); err != nil {
+			return err
+		}
+	}
+	return claim(filepath.Join(dir, names[last]), owner, 0o700)
+}
+
+// claim makes path a real directory with this owner and mode.
+func claim(path string, owner *syscall.Credential, mode fs.FileMode) error {
+	if err := os.Mkdir(path, mode); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	dir, err := os.OpenFile(path, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
+	if err != nil {
+		return err
+	}
+	uid, gid := os.Geteuid(), -1
+	if owner != nil {
+		uid, gid = int(owner.Uid), int(owner.Gid)
+	}
+	return errors.Join(dir.Chown(uid, gid), dir.Chmod(mode), dir.Close())
+}

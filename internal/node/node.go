@@ -1,0 +1,251 @@
+// Package node is the node daemon, Bobbin's NodeManager. It starts containers
+// for whoever holds their tokens, tells the ResourceManager (RM) about them, and
+// serves their logs.
+//
+// One goroutine walks each live container through its steps, one talks to the
+// RM, and one deletes what is due. Node.mu guards what they share, and is never
+// held across I/O. Changes go to the journal under it, so the store sees them in
+// the order in which they happened.
+//
+// A container is saved before its start is acknowledged, and its end before
+// that is reported. Its processes do not depend on the daemon. So a node that
+// is killed loses nothing: the next one adopts what still runs, reports how the
+// rest ended, and fails what had not been launched. No token works twice.
+//
+// A Node changes nothing in its process, so several can share one.
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/bobbin-cluster/bobbin/internal/config"
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/ipc"
+	"github.com/bobbin-cluster/bobbin/internal/node/process"
+	"github.com/bobbin-cluster/bobbin/internal/node/records"
+	"github.com/bobbin-cluster/bobbin/internal/store"
+	"github.com/bobbin-cluster/bobbin/yarn"
+)
+
+// stopGrace bounds each of the waits in a clean stop.
+const stopGrace = 1500 * time.Millisecond
+
+// Options configure a node.
+type Options struct {
+	Settings config.Node
+	Logger   *slog.Logger // nil means slog.Default()
+	// RunAsCaller runs containers as the node's own user, even if that is root.
+	RunAsCaller bool
+	Version     string
+}
+
+// Node is a running node daemon.
+type Node struct {
+	settings config.Node
+	log      *slog.Logger
+	id       yarn.NodeID
+	webPort  int
+	boot     string
+	users    users
+	dirs     layout
+	host     hostEnvironment
+
+	db      *store.DB
+	journal *store.Journal
+	rpc     *ipc.Server
+	web     *http.Server
+
+	// ctx ends when the node gives up waiting for its workers.
+	ctx     context.Context
+	abandon context.CancelFunc
+	workers sync.WaitGroup
+	walkers sync.WaitGroup // the containers that have not ended
+
+	changed    chan struct{} // asks for a heartbeat
+	deletions  chan struct{} // says that one was scheduled
+	registered chan struct{}
+	leave      context.CancelFunc
+	done       chan struct{}
+	reason     error // set before done is closed
+
+	// registering keeps starts out while a registration is on its way, so that
+	// none is missing from it or checked against the keys that it replaces.
+	registering sync.RWMutex
+
+	mu           sync.Mutex
+	registration *records.Registration
+	applications map[yarn.ApplicationID]*application // those not finished
+	live         map[yarn.ContainerID]*container
+	ended        map[yarn.ContainerID]endedContainer
+	// What is gone is remembered, until these times, to refuse a late start.
+	spent    map[yarn.ContainerID]int64
+	finished map[yarn.ApplicationID]int64
+}
+
+// Start recovers the node's state, binds its ports, and begins to register in
+// the background.
+func Start(options Options) (_ *Node, err error) {
+	settings := options.Settings
+	n := &Node{
+		settings:     settings,
+		log:          cmp.Or(options.Logger, slog.Default()),
+		host:         readHostEnvironment(settings),
+		changed:      make(chan struct{}, 1),
+		deletions:    make(chan struct{}, 1),
+		registered:   make(chan struct{}),
+		done:         make(chan struct{}),
+		registration: &records.Registration{},
+		applications: map[yarn.ApplicationID]*application{},
+		live:         map[yarn.ContainerID]*container{},
+		ended:        map[yarn.ContainerID]endedContainer{},
+		spent:        map[yarn.ContainerID]int64{},
+		finished:     map[yarn.ApplicationID]int64{},
+	}
+	var undo []func() error
+	defer func() {
+		if err != nil {
+			for _, step := range undo {
+				_ = step()
+			}
+		}
+	}()
+
+	physical, err := measureMachine(os.DirFS("/"))
+	if err != nil {
+		return nil, fmt.Errorf("measuring the machine: %w", err)
+	}
+	if n.boot, err = process.BootID(); err != nil {
+		return nil, err
+	}
+	if n.users, err = newUsers(settings, options.RunAsCaller); err != nil {
+		return nil, err
+	}
+	if n.dirs, err = newLayout(settings); err != nil {
+		return nil, err
+	}
+	if n.db, err = store.Open(filepath.Join(settings.StateDir, "state.db"), storeFormat); err != nil {
+		return nil, err
+	}
+	undo = append(undo, n.db.Close)
+	rpcListener, err := listen(settings.Address)
+	if err != nil {
+		return nil, err
+	}
+	undo = append(undo, rpcListener.Close)
+	webListener, err := listen(settings.WebAddress)
+	if err != nil {
+		return nil, err
+	}
+	undo = append(undo, webListener.Close)
+	n.id = yarn.NodeID{Host: settings.Host, Port: int32(rpcListener.Addr().(*net.TCPAddr).Port)}
+	n.webPort = webListener.Addr().(*net.TCPAddr).Port
+	n.log = n.log.With("node", n.id)
+
+	n.ctx, n.abandon = context.WithCancel(context.Background())
+	undo = append(undo, func() error { n.abandon(); return nil })
+	orphans, err := n.load()
+	if err != nil {
+		return nil, fmt.Errorf("recovering from %s: %w", settings.StateDir, err)
+	}
+
+	n.journal = store.NewJournal(n.db, nil)
+	n.resume(orphans)
+	n.workers.Go(n.keepHouse)
+	n.serveContainers(rpcListener)
+	n.serveWeb(webListener)
+	if len(settings.AuxServices) > 0 {
+		n.log.Warn("auxiliary services are not supported: containers that need one will be refused", "services", settings.AuxServices)
+	}
+	t := newTracker(n, options.Version, physical)
+	n.log.Info("node started", "web", n.HTTPAddress(), "offers", t.offered, "machine", physical)
+
+	var staying context.Context
+	staying, n.leave = context.WithCancel(context.Background())
+	go func() {
+		defer close(n.done)
+		n.reason = errors.Join(t.run(staying), n.stop(t))
+	}()
+	return n, nil
+}
+
+func listen(address config.Address) (net.Listener, error) {
+	listener, err := net.Listen("tcp", address.String())
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen on %s (%s): %w", address, address.Source(), err)
+	}
+	return listener, nil
+}
+
+// ID returns the name under which the node registers.
+func (n *Node) ID() yarn.NodeID { return n.id }
+
+// HTTPAddress returns the host and port at which the node serves logs.
+func (n *Node) HTTPAddress() string { return net.JoinHostPort(n.id.Host, fmt.Sprint(n.webPort)) }
+
+// Registered is closed once an RM has accepted the node.
+func (n *Node) Registered() <-chan struct{} { return n.registered }
+
+// Done is closed once the node has stopped: after Close, or by itself because
+// the RM told it to or stayed out of reach.
+func (n *Node) Done() <-chan struct{} { return n.done }
+
+// Close ends the node's containers, reports them and unregisters. Beyond the
+// containers' kill delay it takes a few seconds at most. If the node had stopped
+// by itself, Close says why. It may be called more than once.
+func (n *Node) Close() error {
+	n.leave()
+	<-n.done
+	return n.reason
+}
+
+func (n *Node) stop(t *tracker) error {
+	_ = n.rpc.Close() // awaits the handlers, so no container is added from here on
+	n.mu.Lock()
+	for _, c := range n.live {
+		n.stopLocked(c, stoppedWithNode)
+	}
+	n.mu.Unlock()
+	if !waitFor(&n.walkers, n.settings.KillDelay+stopGrace) {
+		n.log.Warn("some containers have not ended yet; the next start will find them")
+	}
+	t.unregister()
+	_ = n.web.Close()
+	n.abandon()
+	if !waitFor(&n.workers, stopGrace) {
+		n.log.Warn("some work on files has not finished; the next start will take it up")
+	}
+	n.log.Info("node stopped")
+	return errors.Join(n.journal.Close(), n.db.Close())
+}
+
+// waitFor is bounded because a call on a hung file system cannot be interrupted.
+func waitFor(group *sync.WaitGroup, limit time.Duration) bool {
+	done := make(chan struct{})
+	go func() {
+		group.Wait()
+		close(done)
+	}()
+	select {
+	case <-done:
+		return true
+	case <-time.After(limit):
+		return false
+	}
+}
+
+// nudge wakes the reader of a channel of capacity one. Nudges that it has not seen yet merge.
+func nudge(channel chan<- struct{}) {
+	select {
+	case channel <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,131 @@
+package node
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const (
+	shell          = "/bin/bash"
+	scriptFile     = "launch_container.sh"
+	tokensFile     = "container_tokens"
+	tokensVariable = "HADOOP_TOKEN_FILE_LOCATION"
+	prelaunchOut   = "prelaunch.out"
+	prelaunchErr   = "prelaunch.err"
+)
+
+type variable struct{ name, value string }
+
+// A script is Hadoop's launch contract. The application's commands and values
+// are bash source, and clients quote them for exactly this treatment. What the
+// node supplies is plain text.
+type script struct {
+	host     hostEnvironment
+	logDir   string
+	own      []variable
+	env      map[string]string
+	commands []string
+}
+
+func (l *launch) script() script {
+	n, user := l.node, l.app.record.User
+	return script{
+		host:     n.host,
+		logDir:   n.dirs.logDir(l.id),
+		env:      l.context.Env,
+		commands: l.context.Commands,
+		own: []variable{
+			{tokensVariable, filepath.Join(l.workDir(), tokensFile)},
+			{"CONTAINER_ID", l.id.String()},
+			{"NM_PORT", fmt.Sprint(n.id.Port)},
+			{"NM_HOST", n.id.Host},
+			{"NM_HTTP_PORT", fmt.Sprint(n.webPort)},
+			{"LOCAL_DIRS", strings.Join(n.dirs.appDirs(user, l.app.id), ",")},
+			{"LOCAL_USER_DIRS", strings.Join(n.dirs.userDirs(user), ",")},
+			{"LOG_DIRS", strings.Join(n.dirs.logs.OfContainer(l.id), ",")},
+			{"USER", user},
+			{"LOGNAME", user},
+			{"HOME", "/home/"},
+			{"PWD", l.workDir()},
+			{"LOCALIZATION_COUNTERS", fmt.Sprintf("%d,%d,%d,%d,%d", l.counters.BytesFetched, l.counters.BytesCached,
+				l.counters.FilesFetched, l.counters.FilesCached, l.fetching.Milliseconds())},
+		},
+	}
+}
+
+func (s script) render() []byte {
+	var out bytes.Buffer
+	export := func(v variable) {
+		fmt.Fprintf(&out, "export %s='%s'\n", v.name, strings.ReplaceAll(v.value, "'", `'\''`))
+	}
+	fmt.Fprintf(&out, "#!%s\nset -e -o pipefail\n", shell)
+	export(variable{"PRELAUNCH_OUT", filepath.Join(s.logDir, prelaunchOut)})
+	export(variable{"PRELAUNCH_ERR", filepath.Join(s.logDir, prelaunchErr)})
+	out.WriteString(`exec >"$PRELAUNCH_OUT" 2>"$PRELAUNCH_ERR"` + "\n")
+
+	env := s.host.withAdminEnv(s.env)
+	for _, v := range s.host.inherited {
+		if _, set := env[v.name]; !set {
+			export(v)
+		}
+	}
+	for _, v := range s.own {
+		export(v)
+		delete(env, v.name)
+	}
+	out.WriteString("export JVM_PID=$$\n")
+	delete(env, "JVM_PID")
+
+	for name, value := range env {
+		env[name] = s.expand(value)
+	}
+	for _, name := range exportOrder(env) {
+		fmt.Fprintf(&out, "export %s=\"%s\"\n", name, env[name])
+	}
+	commands := make([]string, len(s.commands))
+	for i, command := range s.commands {
+		commands[i] = s.expand(command)
+	}
+	fmt.Fprintf(&out, "exec %s -c \"%s\"\n", shell, strings.Join(commands, " "))
+	return out.Bytes()
+}
+
+// expand replaces the placeholders, one kind after another and paired or not.
+func (s script) expand(text string) string {
+	for _, placeholder := range []variable{
+		{"<LOG_DIR>", s.logDir}, {"<CPS>", ":"}, {"<ADD_OPENS>", s.host.addOpens}, {"{{", "$"}, {"}}", ""},
+	} {
+		text = strings.ReplaceAll(text, placeholder.name, placeholder.value)
+	}
+	return text
+}
+
+// mention matches $X, ${X and ${#X, or else passes over an escaped character.
+var mention = regexp.MustCompile(`(?s)\\.|\$(?:\{#?)?([A-Za-z_]\w*)`)
+
+// exportOrder puts each variable after those that it mentions. Names decide the
+// rest, and where a cycle breaks.
+func exportOrder(env map[string]string) (order []string) {
+	seen := map[string]bool{}
+	var visit func(name string)
+	visit = func(name string) {
+		value, set := env[name]
+		if !set || seen[name] {
+			return
+		}
+		seen[name] = true
+		for _, match := range mention.FindAllStringSubmatch(value, -1) {
+			visit(match[1])
+		}
+		order = append(order, name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		visit(name)
+	}
+	return order
+}

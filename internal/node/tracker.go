@@ -1,0 +1,202 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/user"
+	"sync"
+	"time"
+
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/ipc"
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/protocol"
+	"github.com/bobbin-cluster/bobbin/yarn"
+)
+
+const (
+	callTimeout     = 20 * time.Second
+	dialTimeout     = 3 * time.Second
+	defaultInterval = time.Second
+
+	firstPause   = 10 * time.Millisecond
+	longestPause = 2 * time.Second // so that a restarted RM soon has its nodes back
+	warnEvery    = 30 * time.Second
+)
+
+// A tracker is the node's side of the ResourceTracker protocol. It belongs to one goroutine.
+type tracker struct {
+	node              *Node
+	rm                *ipc.Client
+	version           string
+	offered, physical yarn.Resources
+	announce          func()
+
+	registered bool
+	responseID int32
+	interval   time.Duration
+	// unanswered is sent again as it is. The RM may have seen it, and then
+	// repeats its reply without reading, so anything new in it would be lost.
+	unanswered *pb.HeartbeatRequest
+}
+
+// A dismissal is the RM's order to shut down.
+type dismissal string
+
+func (d dismissal) Error() string {
+	return "the ResourceManager told this node to shut down: " + string(d)
+}
+
+func newTracker(n *Node, version string, physical yarn.Resources) *tracker {
+	name := "yarn" // the port takes any name, but needs one
+	if account, err := user.Current(); err == nil {
+		name = account.Username
+	}
+	return &tracker{
+		node: n,
+		rm: ipc.NewClient(ipc.ClientConfig{
+			Address: n.settings.TrackerAddress.String(), Protocol: protocol.Tracker, User: name, ConnectTimeout: dialTimeout,
+		}),
+		version:  version,
+		offered:  offer(n.settings.Resources, physical),
+		physical: physical,
+		announce: sync.OnceFunc(func() { close(n.registered) }),
+	}
+}
+
+// run keeps the node registered until ctx ends, or returns why it cannot.
+func (t *tracker) run(ctx context.Context) error {
+	n, address := t.node, t.node.settings.TrackerAddress
+	var failingSince, warned time.Time
+	pause := firstPause
+	for {
+		err := t.exchange(ctx)
+		if ctx.Err() != nil {
+			return nil //nolint:nilerr // the error is the cancellation
+		}
+		if _, dismissed := errors.AsType[dismissal](err); dismissed {
+			t.registered = false
+			return err
+		}
+		if err == nil && !failingSince.IsZero() {
+			n.log.Info("reached the ResourceManager", "address", address.String())
+			failingSince, warned = time.Time{}, time.Time{}
+		}
+		if err != nil {
+			if failingSince.IsZero() {
+				failingSince = time.Now()
+			}
+			if limit := n.settings.ConnectMaxWait; limit >= 0 && time.Since(failingSince) >= limit {
+				return fmt.Errorf("no answer for %v from the ResourceManager at %s (%s): %w", limit, address, address.Source(), err)
+			}
+			if time.Since(warned) >= warnEvery {
+				warned = time.Now()
+				n.log.Warn("cannot reach the ResourceManager; trying again", "address", address.String(), "from", address.Source(), "error", err)
+			}
+		}
+
+		wait, changed := t.interval, n.changed
+		if err == nil && t.registered {
+			pause = firstPause
+		} else {
+			wait, changed = min(pause, n.settings.ConnectRetry), nil
+			pause = min(2*pause, longestPause)
+		}
+		select {
+		case <-time.After(wait):
+		case <-changed:
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+// exchange sends one heartbeat, registering first if need be.
+func (t *tracker) exchange(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	if !t.registered {
+		if err := t.register(ctx); err != nil {
+			return err
+		}
+	}
+	return t.heartbeat(ctx)
+}
+
+func (t *tracker) register(ctx context.Context) error {
+	n := t.node
+	n.registering.Lock()
+	defer n.registering.Unlock()
+	containers, applications := n.inventory()
+	reply, err := protocol.RegisterNode.Call(ctx, t.rm, &pb.RegisterNodeRequest{
+		NodeId:              pb.FromNodeID(n.id),
+		HttpPort:            new(int32(n.webPort)),
+		Resource:            pb.FromResources(t.offered),
+		PhysicalResource:    pb.FromResources(t.physical),
+		NmVersion:           &t.version,
+		ContainerStatuses:   containers,
+		RunningApplications: applications,
+		NodeStatus:          n.status(0, nil),
+	})
+	switch {
+	case err != nil:
+		return err
+	case reply.GetNodeAction() == pb.NodeAction_NODE_ACTION_SHUTDOWN:
+		return dismissal(reply.GetDiagnosticsMessage())
+	case reply.ContainerTokenMasterKey == nil || reply.NmTokenMasterKey == nil:
+		return errors.New("its answer to the registration has no keys")
+	}
+	n.learn(reply.RmIdentifier, reply.ContainerTokenMasterKey, reply.NmTokenMasterKey)
+	t.registered, t.responseID, t.unanswered = true, 0, nil
+	n.log.Info("registered with the ResourceManager", "address", n.settings.TrackerAddress.String(), "containers", len(containers))
+	t.announce()
+	return nil
+}
+
+func (t *tracker) heartbeat(ctx context.Context) error {
+	n := t.node
+	if t.unanswered == nil {
+		t.unanswered = n.heartbeatRequest(t.responseID)
+	} else {
+		nudge(n.changed) // a fresh one follows
+	}
+	request := t.unanswered
+	reply, err := protocol.Heartbeat.Call(ctx, t.rm, request)
+	if err != nil {
+		return err
+	}
+	t.unanswered = nil
+	n.learn(nil, reply.ContainerTokenMasterKey, reply.NmTokenMasterKey)
+	switch reply.GetNodeAction() {
+	case pb.NodeAction_NODE_ACTION_SHUTDOWN:
+		return dismissal(reply.GetDiagnosticsMessage())
+	case pb.NodeAction_NODE_ACTION_RESYNC:
+		n.log.Info("the ResourceManager asks this node to register again", "reason", reply.GetDiagnosticsMessage())
+		t.registered = false
+		return nil
+	}
+	t.responseID = reply.GetResponseId()
+	if t.interval = time.Duration(reply.GetNextHeartBeatInterval()) * time.Millisecond; t.interval <= 0 {
+		t.interval = defaultInterval
+	}
+	n.obey(request.NodeStatus.ContainersStatuses, reply)
+	return nil
+}
+
+// unregister reports the last containers and says goodbye, if the RM answers in time.
+func (t *tracker) unregister() {
+	defer t.rm.Close() //nolint:errcheck // nothing is in flight
+	n := t.node
+	ctx, cancel := context.WithTimeout(context.Background(), stopGrace)
+	defer cancel()
+	var err error
+	for err == nil && t.registered && n.hasUnreported() {
+		err = t.heartbeat(ctx)
+	}
+	if err == nil && t.registered {
+		_, err = protocol.UnregisterNode.Call(ctx, t.rm, &pb.UnregisterNodeRequest{NodeId: pb.FromNodeID(n.id)})
+	}
+	if err != nil {
+		n.log.Warn("could not unregister from the ResourceManager", "address", n.settings.TrackerAddress.String(), "error", err)
+	}
+}
