@@ -62,7 +62,7 @@ func (r *reader) address(e endpoint) Address {
 	}
 	host, port, err := xmlconf.ParseAddress(r.text(e.address), e.defaultPort)
 	if err != nil && source == e.hostname {
-		r.fail(source, "want a host alone, with no port or spaces round it")
+		r.fail(source, "want one host name or IP address, with no port or spaces")
 	} else if err != nil {
 		r.fail(source, "%v", err)
 	}
@@ -91,13 +91,20 @@ func (r *reader) boundAddress(e endpoint) Address {
 	if text == "" {
 		return a
 	}
-	host := text
-	if _, err := netip.ParseAddr(text); err != nil { // a bare IPv6 address needs no more
-		if host, _, err = xmlconf.ParseAddress(text, 0); err != nil {
-			r.fail(e.bindHost, "want a host name or IP address")
-		}
+	host, err := parseHost(text)
+	if err != nil {
+		r.fail(e.bindHost, "want a host name or IP address")
 	}
 	return Address{host, a.Port, e.bindHost.name, r.entries[e.bindHost.name].origin}
+}
+
+// parseHost returns the host of an address, which may be a bare IPv6 one.
+func parseHost(text string) (string, error) {
+	if _, err := netip.ParseAddr(text); err == nil {
+		return text, nil
+	}
+	host, _, err := xmlconf.ParseAddress(text, 0)
+	return host, err
 }
 
 // listenAddress returns where to listen. Off the network it is always a literal
@@ -107,19 +114,19 @@ func (r *reader) listenAddress(e endpoint, onNetwork bool) Address {
 	if onNetwork {
 		return bound
 	}
-	for _, a := range []Address{bound, r.address(e)} {
+	written := r.address(e)
+	for _, a := range []Address{bound, written} {
 		if ip, _ := resolveLoopback(a.Host); ip != "" {
 			a.Host = ip
 			return a
 		}
 	}
-	a := r.address(e)
-	a.Host = loopback
-	return a
+	written.Host = loopback
+	return written
 }
 
-// offLoopback returns the first of the ResourceManager's endpoints that is set
-// to something other than loopback, with the reason, or "" if there is none.
+// offLoopback returns the first of the ResourceManager's addresses that is set
+// to something other than loopback. The reason is "" if there is none.
 func (r *reader) offLoopback() (Address, string) {
 	for _, e := range rmEndpoints {
 		a := r.address(e)

@@ -111,8 +111,8 @@ func (r *reader) offered(k key) int {
 	return max(n, 0)
 }
 
-// A comma ends an assignment, unless it is in quotes.
-var assignment = regexp.MustCompile(`(?:^|,)\s*([A-Za-z_]\w*)=((?:"[^"]*"|'[^']*'|[^,])*)`)
+// As in Hadoop, a comma always ends a value, and what is not an assignment is skipped.
+var assignment = regexp.MustCompile(`(?:^|,)\s*([A-Za-z_]\w*)=([^,]*)`)
 
 // environment reads the NAME=value pairs in k, and then the keys k.NAME.
 func (r *reader) environment(k key) map[string]string {

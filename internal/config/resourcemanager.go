@@ -98,8 +98,12 @@ func (r *reader) countVCores() bool {
 
 func (r *reader) bounds(lower, upper key) (least, most int) {
 	least, most = r.integer(lower, 1), r.integer(upper, 1)
-	if least > most {
+	switch {
+	case least <= most:
+	case r.isSet(lower):
 		r.conflict(lower, "must not be more than", upper)
+	default:
+		r.conflict(upper, "must not be less than", lower)
 	}
 	return least, most
 }

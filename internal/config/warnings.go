@@ -1,6 +1,17 @@
 package config
 
-import "slices"
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/xmlconf"
+)
+
+const maxWarnings = 50
 
 // A Warning is about a setting that may not do what its author meant.
 type Warning struct {
@@ -11,5 +22,119 @@ type Warning struct {
 
 func (w Warning) String() string { return w.Origin.String() + ": " + w.Message }
 
-// Warnings returns all that is doubtful in the settings.
-func (s *Settings) Warnings() []Warning { return slices.Clone(s.warnings) }
+// Warnings returns what is doubtful in the settings, by file and line. Past
+// maxWarnings, a last one counts the rest. It may resolve the ResourceManager's name.
+func (s *Settings) Warnings() []Warning {
+	c := checker{reader: &reader{Settings: s}, found: slices.Clone(s.warnings)}
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(s.entries)), func(name string) bool { return !s.isSet(key{name: name}) })
+	c.checkFeatures()
+	c.checkQueues(names)
+	c.checkBinding()
+	c.checkNames(names)
+	slices.SortStableFunc(c.found, func(a, b Warning) int {
+		return cmp.Or(cmp.Compare(a.Origin.File, b.Origin.File), cmp.Compare(a.Origin.Line, b.Origin.Line))
+	})
+	shown := c.found[:min(len(c.found), maxWarnings)]
+	if more := len(c.found) - len(shown) + c.skipped; more > 0 {
+		shown = append(shown, Warning{Origin: Origin{Source: "settings"}, Message: fmt.Sprintf("%d more warnings are not shown", more)})
+	}
+	return shown
+}
+
+type checker struct {
+	*reader
+	found   []Warning
+	skipped int // counted, but not worded
+}
+
+func (c *checker) warn(name, format string, args ...any) {
+	c.found = append(c.found, Warning{c.entries[name].origin, name, fmt.Sprintf(format, args...)})
+}
+
+func (c *checker) checkNames(names []string) {
+	for _, name := range names {
+		switch {
+		case known().isBool[name]:
+			text := c.text(key{name: name})
+			if _, ok := xmlconf.ParseBool(text); !ok {
+				c.warn(name, "%s is %q, which is neither true nor false, so its default applies", name, text)
+			}
+		case !c.isUnknown(name):
+		case len(c.found) >= maxWarnings:
+			c.skipped++ // the search for a suggestion takes a millisecond
+		default:
+			c.warn(name, "%s", unknownKey(name, nil))
+		}
+	}
+}
+
+func unknownKey(name string, alsoReal []string) string {
+	if meant := suggest(name, alsoReal); meant != "" {
+		return fmt.Sprintf("unknown key %q; the nearest is %q", name, meant)
+	}
+	return fmt.Sprintf("unknown key %q", name)
+}
+
+// Missing returns the error for a key that Lookup did not find: it is real but
+// unset, or it is unknown and the error names the nearest, in the files or out.
+func (s *Settings) Missing(key string) error {
+	if _, ok := known().isBool[currentName(key)]; ok {
+		return fmt.Errorf("%s is not set, and Bobbin has no default for it", key)
+	}
+	return errors.New(unknownKey(key, slices.Sorted(maps.Keys(s.entries))))
+}
+
+func (c *checker) checkFeatures() {
+	for _, f := range missed {
+		if c.wants(f) {
+			c.warn(f.name, "%s has no effect: %s", f.name, f.what)
+		}
+	}
+	for _, k := range []key{amShare, queueAMShare} {
+		if share, _ := xmlconf.ParseFloat(c.text(k)); share > 1 {
+			c.warn(k.name, "%s is %g, which sets no limit: it is a fraction, so 10%% is 0.1", k.name, share)
+		}
+	}
+}
+
+// checkQueues gives one warning for a whole queue tree, and one for all of a node's custom resources.
+func (c *checker) checkQueues(names []string) {
+	if queues := (feature{name: queueRoot + "queues", off: "default"}); c.wants(queues) {
+		c.warn(queues.name, "%s has no effect: Bobbin runs one queue, default", queues.name)
+	} else if i := slices.IndexFunc(names, isForAnotherQueue); i >= 0 {
+		c.warn(names[i], "%q has no effect: Bobbin runs one queue, default", names[i])
+	}
+	if i := slices.IndexFunc(names, func(name string) bool { return strings.HasPrefix(name, nm+"resource-type.") }); i >= 0 {
+		c.warn(names[i], "%q has no effect: Bobbin counts only memory and vcores", names[i])
+	}
+}
+
+// isForAnotherQueue reports whether name declares a queue below default, or sizes one beside it.
+func isForAnotherQueue(name string) bool {
+	rest, ok := strings.CutPrefix(name, queueRoot)
+	queue, property, _ := strings.Cut(rest, ".")
+	return ok && (property == "queues" || property == "capacity" && queue != "default")
+}
+
+// checkBinding reports the keys that ask for more than loopback and do not get it.
+func (c *checker) checkBinding() {
+	var wide []key
+	for _, k := range []key{rmBindHost, nodeBindHost, nodeHostname, nodeAddress, nodeWebAddress} {
+		if !c.isSet(k) || c.text(k) == "" || c.hostIsUnset(endpoint{address: k, hostname: nodeHostname}) {
+			continue
+		}
+		if host, err := parseHost(c.text(k)); err == nil {
+			if ip, _ := resolveLoopback(host); ip == "" {
+				wide = append(wide, k)
+			}
+		}
+	}
+	if len(wide) == 0 {
+		return
+	}
+	if _, reason := c.offLoopback(); reason == "" {
+		for _, k := range wide {
+			c.warn(k.name, "the host in %s is ignored: everything stays on loopback while %s is unset or resolves to loopback", k.name, rmHostname.name)
+		}
+	}
+}

@@ -40,7 +40,7 @@ func (s *Settings) WriteDir(dir string) error {
 	}
 	for _, name := range siteFiles {
 		mode := fs.FileMode(0o644)
-		if slices.ContainsFunc(files[name], func(p xmlconf.Property) bool { return isSecretKey(p.Name) }) {
+		if slices.ContainsFunc(files[name], func(p xmlconf.Property) bool { return s.IsSecret(p.Name) }) {
 			mode = 0o600
 		}
 		if err := replaceFile(filepath.Join(dir, name), contents[name], mode); err != nil {
@@ -62,7 +62,7 @@ func (s *Settings) sortIntoFiles() (map[string][]xmlconf.Property, error) {
 			continue
 		}
 		p := xmlconf.Property{Name: name, Value: e.raw, Final: e.final}
-		if inTable(name) {
+		if Reads(name) {
 			// A container has another environment, and Hadoop other defaults.
 			value, _, err := s.Lookup(name)
 			if err != nil {

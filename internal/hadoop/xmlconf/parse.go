@@ -24,6 +24,7 @@ type parser struct {
 	sawRoot bool
 
 	text       []byte // since the last <name>, <value> or <final> opened
+	inValue    bool
 	property   Property
 	inProperty bool
 	strayTag   string // the first child of the property that Hadoop does not know
@@ -48,7 +49,7 @@ func (p *parser) run() error {
 			return p.errorf("the file is empty; it needs at least <configuration/>")
 		case err != nil:
 			p.at.Line, _ = p.decoder.InputPos()
-			return p.errorf("%s", explainSyntax(err))
+			return p.errorf("%s", p.explain(err))
 		}
 		if err := p.handle(token, p.source[offset:p.decoder.InputOffset()]); err != nil {
 			return err
@@ -56,18 +57,20 @@ func (p *parser) run() error {
 	}
 }
 
-// explainSyntax rewords the decoder's commonest complaints.
-func explainSyntax(err error) string {
+// explain rewords the decoder's commonest complaints, and those that would quote a value.
+func (p *parser) explain(err error) string {
 	syntax, ok := errors.AsType[*xml.SyntaxError](err)
 	switch {
 	case !ok:
 		return err.Error()
-	case strings.HasPrefix(syntax.Msg, "invalid character entity"): // this one quotes the value
+	case strings.HasPrefix(syntax.Msg, "invalid character entity"):
 		return "a bare & or an unknown entity; write &amp; for &"
 	case strings.HasPrefix(syntax.Msg, "unexpected EOF"):
 		return "the file ends inside an element or comment; it may be cut off"
 	case syntax.Msg == "invalid UTF-8":
 		return "the text is not UTF-8; save it as UTF-8 or declare its encoding"
+	case p.inValue:
+		return "the <value> is malformed; end it with </value>, and write &lt; for <"
 	}
 	return syntax.Msg
 }
@@ -112,7 +115,7 @@ func (p *parser) start(element xml.StartElement, raw []byte) error {
 	case "property":
 		p.startProperty(attributes(element, raw))
 	case "name", "value", "final", "source", "tag":
-		p.text = p.text[:0]
+		p.text, p.inValue = p.text[:0], name == "value"
 		if name == "name" {
 			p.startName()
 		}
@@ -172,6 +175,7 @@ func (p *parser) end(name string) error {
 			p.property.Name = Trim(string(p.text))
 		}
 	case "value":
+		p.inValue = false
 		if len(p.text) > 0 {
 			p.property.Value, p.property.NoValue = string(p.text), false
 		}
@@ -200,6 +204,9 @@ func (p *parser) endProperty() {
 		if !p.property.NoValue {
 			p.notef(p.property.Position, "this <property> is ignored: it has no <name>")
 		}
+		return
+	case p.property.Name != Trim(p.property.Name): // Hadoop stores it under a name that it never looks up
+		p.notef(p.property.Position, "%q is lost: a name attribute must have no spaces round it", p.property.Name)
 		return
 	case p.property.NoValue && p.strayTag != "":
 		p.notef(p.property.Position, "%q sets nothing: it has <%s> but no <value>", p.property.Name, p.strayTag)

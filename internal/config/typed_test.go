@@ -1,0 +1,249 @@
+package config
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"net/netip"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"pgregory.net/rapid"
+
+	"github.com/bobbin-cluster/bobbin/yarn"
+)
+
+func TestMain(m *testing.M) {
+	if err := flag.Set("rapid.seed", "1"); err != nil { // the command line can still choose another
+		panic(err)
+	}
+	lookupIP = fakeLookupIP
+	m.Run()
+}
+
+func fakeLookupIP(_ context.Context, _, host string) ([]netip.Addr, error) {
+	hosts := map[string]string{"localhost": "::1 127.0.0.1", "debian": "127.0.1.1", "rm": "192.0.2.1", "both": "127.0.1.1 192.0.2.1"}
+	var ips []netip.Addr
+	for ip := range strings.FieldsSeq(hosts[host]) {
+		ips = append(ips, netip.MustParseAddr(ip))
+	}
+	if len(ips) == 0 {
+		return nil, errors.New("no such host")
+	}
+	return ips, nil
+}
+
+func local(port int, k key) Address { return Address{"127.0.0.1", port, k.name, builtIn} }
+
+func TestDefaults(t *testing.T) {
+	s := load(t, Options{Overrides: []string{"hadoop.tmp.dir=/t"}})
+	gotRM, rmErr := s.ResourceManager()
+	gotNode, nodeErr := s.Node()
+	gotClient, clientErr := s.Client()
+	if err := errors.Join(rmErr, nodeErr, clientErr); err != nil {
+		t.Fatal(err)
+	}
+	const day = 24 * time.Hour
+	want := []any{ResourceManager{
+		ClientAddress: local(8032, rmAddress), SchedulerAddress: local(8030, schedulerAddress), TrackerAddress: local(8031, trackerAddress),
+		MaxFrameBytes: 128 << 20, StateDir: "/t/bobbin/resourcemanager",
+		MinAllocation: yarn.Resources{MemoryMiB: 1024, VCores: 1}, MaxAllocation: yarn.Resources{MemoryMiB: 8192, VCores: 4},
+		AMShare: 0.1, MaxApplications: 10_000, SchedulingWait: 10 * time.Second,
+		MaxAttempts: 2, GlobalMaxAttempts: 2, AMBlacklistThreshold: 0.2,
+		MaxCompletedApplications: 100_000, MaxDiagnosticsBytes: 64 << 10, MaxTags: 10, MaxTagLength: 100,
+		AMExpiry: 15 * time.Minute, NodeExpiry: 10 * time.Minute, ContainerExpiry: 10 * time.Minute, HeartbeatInterval: time.Second,
+		AMRMKeyInterval: day, NMKeyInterval: day, ContainerKeyInterval: day,
+	}, Node{
+		TrackerAddress: local(8031, trackerAddress), ConnectMaxWait: 15 * time.Minute, ConnectRetry: 30 * time.Second, NodeExpiry: 10 * time.Minute,
+		Address: local(8041, nodeAddress), WebAddress: local(8042, nodeWebAddress), Host: "127.0.0.1", MaxFrameBytes: 128 << 20,
+		StateDir: "/t/bobbin/nodemanager", LocalDirs: []string{"/t/nm-local-dir"}, LogDirs: []string{"/t/logs/userlogs"}, LogRetention: 3 * time.Hour,
+		EnvWhitelist: strings.Split(envWhitelist.fallback, ","), AdminEnv: map[string]string{"MALLOC_ARENA_MAX": "$MALLOC_ARENA_MAX"},
+		KillDelay: 250 * time.Millisecond, LimitUsers: true, LocalUser: "nobody",
+	}, Client{
+		ClientAddress: local(8032, rmAddress), SchedulerAddress: local(8030, schedulerAddress),
+		StagingDir: "/tmp/bobbin-staging-" + jvmProperties()["user.name"],
+	}}
+	if diff := cmp.Diff(want, []any{gotRM, gotNode, gotClient}); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestSiteValues(t *testing.T) {
+	s := site(t,
+		amShare.name+"=0.5", queueAMShare.name+"=0.25", calculator.name+"=\n "+bothCalculator, maxAttempts.name+"= 5 ",
+		typeMaxMemory.name+"=0x1000", typeMinMemory.name+"=-1", amExpiry.name+"=2m", nodeMemory.name+"=4096",
+		localDirs.name+"=file:///a%20b, /c/,\n/c,", limitUsers.name+"=no", nodeConnectWait.name+"=-1", auxServices.name+"=x, y",
+		adminEnv.name+"=A=1,B=$A:2", adminEnv.name+".A=3,4")
+	r, rmErr := s.ResourceManager()
+	n, nodeErr := s.Node()
+	if err := errors.Join(rmErr, nodeErr); err != nil {
+		t.Fatal(err)
+	}
+	for name, c := range map[string]struct{ got, want any }{
+		"AMShare":           {r.AMShare, 0.25},
+		"CountVCores":       {r.CountVCores, true},
+		"GlobalMaxAttempts": {r.GlobalMaxAttempts, 5},
+		"allocation":        {[]int64{r.MinAllocation.MemoryMiB, r.MaxAllocation.MemoryMiB}, []int64{1024, 4096}},
+		"AMExpiry":          {r.AMExpiry, 2 * time.Minute},
+		"Resources":         {n.Resources, yarn.Resources{MemoryMiB: 4096}},
+		"LocalDirs":         {n.LocalDirs, []string{"/a%20b", "/c"}},
+		"LimitUsers":        {n.LimitUsers, true},
+		"ConnectMaxWait":    {n.ConnectMaxWait < 0, true},
+		"AuxServices":       {n.AuxServices, []string{"x", "y"}},
+		"AdminEnv":          {n.AdminEnv, map[string]string{"A": "3,4", "B": "$A:2"}},
+		"ConfDir":           {n.ConfDir, s.Dir()},
+	} {
+		if !cmp.Equal(c.got, c.want) {
+			t.Errorf("%s is %v; want %v", name, c.got, c.want)
+		}
+	}
+}
+
+func TestBadValueGivesOriginKeyValueAndCause(t *testing.T) {
+	for pair, cause := range map[string]string{
+		nodeMemory.name + "=8g":           "want a whole number",
+		nodeVCores.name + "=0":            "or -1 to measure",
+		maxMemory.name + "=big":           "want a whole number",
+		maxMemory.name + "=512":           "must not be less than " + minMemory.name + ", which is 1024 (default)",
+		minMemory.name + "=16384":         "must not be more than " + maxMemory.name,
+		maxAttempts.name + "=0":           "want at least 1",
+		amShare.name + "=50%":             "want a number",
+		nodeExpiry.name + "=10m":          "want a whole number",
+		nodeExpiry.name + "=500":          "must not be less than " + heartbeat.name,
+		amKeyRoll.name + "=60":            "three times as long as " + amExpiry.name,
+		calculator.name + "=my.Own":       "want " + memoryCalculator,
+		rmHostname.name + "=rm:8032":      "with no port",
+		rmAddress.name + "=localhost:1e3": "want host or host:port",
+		localDirs.name + "=hdfs://nn/a":   "want a local path",
+		logDirs.name + "=${gone}/logs":    `"${gone}" has no value`,
+		logDirs.name + "=,":               "at least one directory",
+	} {
+		s := site(t, pair)
+		_, rmErr := s.ResourceManager()
+		_, nodeErr := s.Node()
+		name, value, _ := strings.Cut(pair, "=")
+		wantError(t, errors.Join(rmErr, nodeErr), fmt.Sprintf("yarn-site.xml:1: %s is %q: ", name, value), cause)
+		if lines := fmt.Sprint(rmErr); strings.Contains(lines, "\n") {
+			t.Errorf("one fault gave several errors:\n%s", lines)
+		}
+	}
+}
+
+func TestUnsupportedSettingsStopByName(t *testing.T) {
+	for pair, want := range map[string]string{
+		rm + "ha.enabled=TRUE":                                      "rm node client",
+		"hadoop.security.authentication= Kerberos":                  "rm node",
+		"hadoop.security.authorization=true":                        "rm node",
+		"hadoop.rpc.protection=authentication,privacy":              "rm node",
+		"yarn.acl.enable=true":                                      "rm node",
+		"yarn.http.policy=HTTPS_ONLY":                               "rm node",
+		"hadoop.http.authentication.type=kerberos":                  "rm node",
+		"hadoop.http.authentication.simple.anonymous.allowed=false": "rm node",
+		rm + "nodes.include-path=/etc/hosts.allow":                  "rm",
+		nm + "runtime.linux.sandbox-mode=enforcing":                 "node",
+		"hadoop.security.authentication=SIMPLE":                     "",
+		"yarn.acl.enable=0":                                         "",
+	} {
+		s := site(t, pair)
+		_, rmErr := s.ResourceManager()
+		_, nodeErr := s.Node()
+		_, clientErr := s.Client()
+		name, _, _ := strings.Cut(pair, "=")
+		for who, err := range map[string]error{"rm": rmErr, "node": nodeErr, "client": clientErr} {
+			if strings.Contains(want, who) {
+				wantError(t, err, "yarn-site.xml:1: "+name, "does not support")
+			} else if err != nil {
+				t.Errorf("%s stops the %s: %v", pair, who, err)
+			}
+		}
+	}
+}
+
+func TestLinuxExecutorNeedsRoot(t *testing.T) {
+	r := &reader{Settings: site(t, executorClass.name+"=org.apache.hadoop.yarn.server.nodemanager.LinuxContainerExecutor")}
+	if r.checkExecutor(0); r.err() != nil {
+		t.Error(r.err())
+	}
+	r.checkExecutor(1000)
+	wantError(t, r.err(), executorClass.name, "root")
+}
+
+func TestBinding(t *testing.T) {
+	machine, err := os.Hostname()
+	if err != nil {
+		t.Fatal(err)
+	}
+	trust := " " + trustNetwork.name + "=true"
+	// The RM's client and tracker ports; what the node dials, binds and advertises.
+	for pairs, want := range map[string]string{
+		"rm.hostname=localhost":                          "127.0.0.1:8032 127.0.0.1:8031 localhost:8031 127.0.0.1:8041 127.0.0.1",
+		"rm.hostname=debian nm.hostname=debian":          "127.0.1.1:8032 127.0.1.1:8031 debian:8031 127.0.1.1:8041 debian",
+		"rm.hostname=[::1] nm.address=127.0.0.2:0":       "[::1]:8032 [::1]:8031 [::1]:8031 127.0.0.2:0 127.0.0.2",
+		"rm.address=${yarn.resourcemanager.hostname}:1":  "127.0.0.1:1 127.0.0.1:8031 127.0.0.1:8031 127.0.0.1:8041 127.0.0.1",
+		"rm.bind-host=0.0.0.0 nm.hostname=rm" + trust:    "127.0.0.1:8032 127.0.0.1:8031 127.0.0.1:8031 127.0.0.1:8041 127.0.0.1",
+		"rm.hostname=rm" + trust:                         "rm:8032 rm:8031 rm:8031 0.0.0.0:8041 " + machine,
+		"rm.address=http://rm nm.hostname=n1" + trust:    "rm:8032 0.0.0.0:8031 127.0.0.1:8031 n1:8041 n1",
+		"rm.hostname=rm rm.bind-host=::" + trust:         "[::]:8032 [::]:8031 rm:8031 0.0.0.0:8041 " + machine,
+		"rm.hostname=rm nm.bind-host=192.0.2.9" + trust:  "rm:8032 rm:8031 rm:8031 192.0.2.9:8041 " + machine,
+		"rm.hostname=rm":                                 "refused",
+		"rm.hostname=both":                               "refused",
+		"rm.hostname=unknown":                            "refused",
+		"rm.hostname=0.0.0.0":                            "refused",
+		"rm.scheduler.address=0.0.0.0:8030":              "refused",
+		"rm.hostname=rm " + trustNetwork.name + "=maybe": "refused",
+	} {
+		s := site(t, strings.Fields(strings.NewReplacer("rm.", rm, "nm.", nm).Replace(pairs))...)
+		r, rmErr := s.ResourceManager()
+		n, nodeErr := s.Node()
+		if want == "refused" {
+			wantError(t, rmErr, "yarn-site.xml:1", "set bobbin.security.trust-network=true")
+			wantError(t, nodeErr, "yarn-site.xml:1", "set bobbin.security.trust-network=true")
+		} else if got := fmt.Sprint(r.ClientAddress, r.TrackerAddress, n.TrackerAddress, n.Address, " ", n.Host); got != want {
+			t.Errorf("%s\n got %s (%v)\nwant %s", pairs, got, errors.Join(rmErr, nodeErr), want)
+		}
+	}
+}
+
+func TestNothingLeavesLoopbackWithoutTrust(t *testing.T) {
+	base := load(t, Options{})
+	names := rapid.SampledFrom([]string{
+		rmHostname.name, rmAddress.name, schedulerAddress.name, trackerAddress.name, rmBindHost.name,
+		nodeHostname.name, nodeAddress.name, nodeWebAddress.name, nodeBindHost.name,
+	})
+	hosts := rapid.SampledFrom([]string{
+		"localhost", "debian", "127.0.0.2", "[::1]", "", "0.0.0.0", "::", "[::]:1", ":1", "rm", "both", "unknown", "192.0.2.1:1",
+		"${" + rmHostname.name + "}:1", "${" + rmHostname.name + "}:1@rm:2", "${" + nodeHostname.name + "}",
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		s := base.With("test", rapid.MapOfN(names, hosts, 1, 4).Draw(t, "settings"))
+		var listeners []Address
+		if r, err := s.ResourceManager(); err == nil {
+			listeners = append(listeners, r.ClientAddress, r.SchedulerAddress, r.TrackerAddress)
+		}
+		if n, err := s.Node(); err == nil {
+			listeners = append(listeners, n.Address, n.WebAddress)
+		}
+		for _, a := range listeners {
+			if ip, err := netip.ParseAddr(a.Host); err != nil || !ip.IsLoopback() {
+				t.Fatalf("listens on %s", a)
+			}
+		}
+	})
+}
+
+func TestClientKnowsWhereItsAddressCameFrom(t *testing.T) {
+	for want, s := range map[string]*Settings{
+		"true rm:8032 yarn.resourcemanager.hostname, from yarn-site.xml:1": site(t, rmHostname.name+"=rm"),
+		"true rm:1 yarn.resourcemanager.address, from -D":                  load(t, Options{Overrides: []string{rmAddress.name + "=rm:1"}}),
+		"true 127.0.0.1:8032 the default of yarn.resourcemanager.address":  site(t),
+	} {
+		c, err := s.Client()
+		if got := fmt.Sprintf("%t %s %s", c.Configured, c.ClientAddress, short(s, c.ClientAddress.Source())); got != want {
+			t.Errorf("got %s, %v; want %s", got, err, want)
+		}
+	}
+}
