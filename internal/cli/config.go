@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/urfave/cli/v3"
+	"golang.org/x/term"
+
+	"github.com/bobbin-cluster/bobbin/internal/config"
+)
+
+func configCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "config",
+		Usage:     "show the effective settings and where each comes from",
+		ArgsUsage: "[KEY]",
+		Description: "Without a KEY, lists every setting with its file and line, and masks secrets.\n" +
+			"With a KEY, prints its value alone.\n\n" +
+			"   bobbin config --conf /etc/hadoop/conf\n" +
+			"   bobbin config yarn.resourcemanager.address",
+		Flags:                     append(settingsFlags(), &cli.BoolFlag{Name: "json", Usage: "print JSON"}),
+		DisableSliceFlagSeparator: true, // a -D value may be a list
+		Action:                    showConfig,
+	}
+}
+
+// A shownSetting is the JSON form of a value.
+type shownSetting struct {
+	Key    string `json:"key"`
+	Value  string `json:"value"`
+	Origin string `json:"origin"`
+	File   string `json:"file,omitempty"`
+	Line   int    `json:"line,omitempty"`
+	Used   bool   `json:"used"`
+	Masked bool   `json:"masked,omitempty"`
+}
+
+func newShownSetting(v config.Value) shownSetting {
+	return shownSetting{Key: v.Key, Value: v.Text, Origin: v.Origin.String(), File: v.Origin.File, Line: v.Origin.Line, Used: config.Reads(v.Key)}
+}
+
+func showConfig(_ context.Context, cmd *cli.Command) error {
+	if cmd.NArg() > 1 {
+		return fmt.Errorf("config takes at most one KEY, not %d", cmd.NArg())
+	}
+	settings, err := loadSettings(cmd, nil)
+	if err != nil {
+		return err
+	}
+	for _, warning := range settings.Warnings() {
+		fmt.Fprintln(cmd.Root().ErrWriter, "warning:", warning)
+	}
+	if cmd.NArg() == 1 {
+		return showSetting(cmd.Root().Writer, settings, cmd.Args().First(), cmd.Bool("json"))
+	}
+	return listSettings(cmd.Root().Writer, settings, cmd.Bool("json"))
+}
+
+func showSetting(out io.Writer, settings *config.Settings, key string, asJSON bool) error {
+	value, ok, err := settings.Lookup(key)
+	switch {
+	case err != nil:
+		return err
+	case !ok:
+		return settings.Missing(key)
+	case asJSON:
+		return writeSettingsJSON(out, newShownSetting(value))
+	}
+	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		value.Text = quoteIfUnclear(value.Text) // a script gets the exact bytes
+	}
+	_, err = fmt.Fprintln(out, value.Text)
+	return err
+}
+
+// listSettings prints everything, and only then reports values that cannot be expanded.
+func listSettings(out io.Writer, settings *config.Settings, asJSON bool) error {
+	values, unexpanded := settings.All()
+	rows := make([]shownSetting, len(values))
+	for i, value := range values {
+		if rows[i] = newShownSetting(value); settings.IsSecret(value.Key) {
+			rows[i].Value, rows[i].Masked = "********", true
+		}
+	}
+	if asJSON {
+		return errors.Join(writeSettingsJSON(out, rows), unexpanded)
+	}
+	var text strings.Builder
+	for _, row := range rows {
+		fmt.Fprintf(&text, "%s = %s  # %s", quoteIfUnclear(row.Key), quoteIfUnclear(row.Value), quoteIfUnclear(row.Origin))
+		if !row.Used {
+			text.WriteString(", not used by Bobbin")
+		}
+		text.WriteByte('\n')
+	}
+	_, err := io.WriteString(out, text.String())
+	return errors.Join(err, unexpanded)
+}
+
+func writeSettingsJSON(out io.Writer, v any) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(v)
+}
+
+// quoteIfUnclear quotes text that is empty, has spaces at an end, or would not print as itself.
+func quoteIfUnclear(text string) string {
+	quoted := strconv.Quote(text)
+	if text == "" || text != strings.TrimSpace(text) || quoted != `"`+text+`"` {
+		return quoted
+	}
+	return text
+}
