@@ -1,0 +1,210 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"net/http"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/ipc"
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/protocol"
+	"github.com/bobbin-cluster/bobbin/yarn"
+)
+
+// Client calls a ResourceManager as the user in HADOOP_USER_NAME, or else as
+// the process's own. Only Watch and Wait sit out an outage: the other methods
+// try once, and fail with [ErrUnreachable].
+type Client struct {
+	site    site
+	rm      peer
+	web     *http.Client
+	reached atomic.Bool // the latest call was answered
+}
+
+// New reads the settings. It connects at the first call.
+func New(config Config) (*Client, error) {
+	site, err := config.load()
+	if err != nil {
+		return nil, err
+	}
+	rm := newPeer(resourceManagerAt(site.ClientAddress),
+		ipc.ClientConfig{Address: site.ClientAddress.String(), Protocol: protocol.Client, User: userName()})
+	return &Client{site: site, rm: rm, web: newWebClient()}, nil
+}
+
+// Close drops the connections. Applications run on.
+func (c *Client) Close() error {
+	c.web.CloseIdleConnections()
+	return c.rm.Close()
+}
+
+// ask calls the ResourceManager. Until that has answered, a cheap question
+// goes first, which tells a silent address from a slow call within seconds.
+func ask[Request, Response proto.Message](ctx context.Context, c *Client, method protocol.Method[Request, Response], request Request) (response Response, err error) {
+	if !c.reached.Load() {
+		_, err = call(ctx, c.rm, contactTimeout, protocol.GetMetrics, &pb.Empty{})
+	}
+	if err == nil {
+		response, err = call(ctx, c.rm, callTimeout, method, request)
+	}
+	if ctx.Err() == nil {
+		c.reached.Store(!errors.Is(err, ErrUnreachable))
+	}
+	return response, err
+}
+
+// NewApplication reserves an id for Submit, and gives the size of the largest container allowed.
+func (c *Client) NewApplication(ctx context.Context) (id yarn.ApplicationID, largest yarn.Resources, err error) {
+	response, err := ask(ctx, c, protocol.NewApplication, &pb.Empty{})
+	return response.GetApplicationId().Yarn(), response.GetMaximumCapability().Yarn(), err
+}
+
+// Submit hands over an application, under an ID from NewApplication.
+// Submitting the same one twice is harmless.
+func (c *Client) Submit(ctx context.Context, application yarn.Submission) error {
+	if application.ID == (yarn.ApplicationID{}) {
+		return errors.New("the submission has no ID; get one from NewApplication")
+	}
+	_, err := ask(ctx, c, protocol.SubmitApplication, &pb.SubmitRequest{ApplicationSubmissionContext: pb.FromSubmission(application)})
+	return err
+}
+
+// Kill ends an application, and returns once the ResourceManager has recorded
+// that. The reason goes into its diagnostics. One that has ended stays as it is.
+func (c *Client) Kill(ctx context.Context, id yarn.ApplicationID, reason string) error {
+	for began := time.Now(); ; pause(ctx, began, nil) {
+		response, err := ask(ctx, c, protocol.KillApplication, &pb.KillRequest{ApplicationId: pb.FromApplicationID(id), Diagnostics: &reason})
+		if err != nil || response.GetIsKillCompleted() {
+			return err
+		}
+	}
+}
+
+// Application reports on one application.
+func (c *Client) Application(ctx context.Context, id yarn.ApplicationID) (yarn.ApplicationReport, error) {
+	report, err := c.report(ctx, id)
+	if err != nil {
+		return yarn.ApplicationReport{}, err
+	}
+	return report.Yarn(), nil
+}
+
+func (c *Client) report(ctx context.Context, id yarn.ApplicationID) (*pb.ApplicationReport, error) {
+	response, err := ask(ctx, c, protocol.GetApplication, &pb.ApplicationRequest{ApplicationId: pb.FromApplicationID(id)})
+	return response.GetApplicationReport(), err
+}
+
+// Watch yields the application's report now and whenever its state, attempt,
+// progress or diagnostics are seen to change, until it has ended.
+//
+// An error is the last thing yielded, with one exception. If the
+// ResourceManager goes away after it has answered, Watch yields
+// [ErrUnreachable] and keeps trying, for yarn.resourcemanager.connect.max-wait.ms.
+// Then it yields either a report, or that error again as its last.
+func (c *Client) Watch(ctx context.Context, id yarn.ApplicationID) iter.Seq2[yarn.ApplicationReport, error] {
+	return func(yield func(yarn.ApplicationReport, error) bool) {
+		var last yarn.ApplicationReport
+		for changed := time.Now(); ; pause(ctx, changed, nil) {
+			wasThere := c.reached.Load() || last.State != ""
+			report, err := c.Application(ctx, id)
+			outage := wasThere && errors.Is(err, ErrUnreachable)
+			if outage {
+				if !yield(yarn.ApplicationReport{}, err) {
+					return
+				}
+				err = retry(ctx, c.site.maxOutage, func() (err error) {
+					report, err = c.Application(ctx, id)
+					return err
+				})
+			}
+			if err == nil && !outage && isSameNews(report, last) {
+				continue
+			}
+			if !yield(report, err) || err != nil || report.State.Ended() {
+				return
+			}
+			last, changed = report, time.Now()
+		}
+	}
+}
+
+func isSameNews(a, b yarn.ApplicationReport) bool {
+	return a.State == b.State && a.Attempt == b.Attempt && a.AM == b.AM && a.Progress == b.Progress && a.Diagnostics == b.Diagnostics
+}
+
+// Wait returns the application's report once it has ended, well or badly: see
+// its FinalStatus. It sits out an outage as Watch does.
+func (c *Client) Wait(ctx context.Context, id yarn.ApplicationID) (report yarn.ApplicationReport, err error) {
+	for r, e := range c.Watch(ctx, id) {
+		report, err = r, e
+	}
+	return report, err
+}
+
+// Filter selects applications. One must match some entry of each list that is not empty.
+type Filter struct {
+	States []yarn.ApplicationState
+	Types  []string
+	Users  []string
+	Tags   []string
+}
+
+// Applications lists the applications that pass the filter, oldest first.
+func (c *Client) Applications(ctx context.Context, filter Filter) ([]yarn.ApplicationReport, error) {
+	states, err := wireStates(filter.States, pb.FromApplicationState)
+	if err != nil {
+		return nil, err
+	}
+	response, err := ask(ctx, c, protocol.GetApplications, &pb.ApplicationsRequest{
+		ApplicationStates: states, ApplicationTypes: filter.Types, Users: filter.Users, ApplicationTags: filter.Tags,
+	})
+	reports := pb.Map(response.GetApplications(), (*pb.ApplicationReport).Yarn)
+	slices.SortFunc(reports, func(a, b yarn.ApplicationReport) int { return a.ID.Compare(b.ID) })
+	return reports, err
+}
+
+// Attempts lists an application's attempts, oldest first.
+func (c *Client) Attempts(ctx context.Context, id yarn.ApplicationID) ([]yarn.AttemptReport, error) {
+	response, err := ask(ctx, c, protocol.GetAttempts, &pb.ApplicationRequest{ApplicationId: pb.FromApplicationID(id)})
+	reports := pb.Map(response.GetApplicationAttempts(), (*pb.AttemptReport).Yarn)
+	slices.SortFunc(reports, func(a, b yarn.AttemptReport) int { return a.ID.Compare(b.ID) })
+	return reports, err
+}
+
+// Containers lists an attempt's containers, oldest first. Those that have ended may be missing.
+func (c *Client) Containers(ctx context.Context, id yarn.AttemptID) ([]yarn.ContainerReport, error) {
+	response, err := ask(ctx, c, protocol.GetContainers, &pb.AttemptRequest{ApplicationAttemptId: pb.FromAttemptID(id)})
+	reports := pb.Map(response.GetContainers(), (*pb.ContainerReport).Yarn)
+	slices.SortFunc(reports, func(a, b yarn.ContainerReport) int { return a.ID.Compare(b.ID) })
+	return reports, err
+}
+
+// Nodes lists the nodes that are in one of the states, or all if none is given, by id.
+func (c *Client) Nodes(ctx context.Context, states ...yarn.NodeState) ([]yarn.NodeReport, error) {
+	wanted, err := wireStates(states, pb.FromNodeState)
+	if err != nil {
+		return nil, err
+	}
+	response, err := ask(ctx, c, protocol.GetNodes, &pb.NodesRequest{NodeStates: wanted})
+	reports := pb.Map(response.GetNodeReports(), (*pb.NodeReport).Yarn)
+	slices.SortFunc(reports, func(a, b yarn.NodeReport) int { return a.ID.Compare(b.ID) })
+	return reports, err
+}
+
+func wireStates[State ~string, Wire any](states []State, convert func(State) *Wire) ([]Wire, error) {
+	var wire []Wire
+	for _, state := range states {
+		number := convert(state)
+		if number == nil {
+			return nil, yarn.ErrUnsupported.Withf("there is no state %q", state)
+		}
+		wire = append(wire, *number)
+	}
+	return wire, nil
+}

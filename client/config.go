@@ -1,0 +1,63 @@
+package client
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"os/user"
+	"strconv"
+	"time"
+
+	"github.com/bobbin-cluster/bobbin/internal/config"
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/xmlconf"
+)
+
+// Config says where the cluster's settings are. The zero value follows the
+// environment, and without one means a ResourceManager on loopback.
+type Config struct {
+	// Dir holds Hadoop's XML files. If it is empty, YARN_CONF_DIR or else HADOOP_CONF_DIR names it.
+	Dir string
+	// Overrides win over the files. Each is key=value, as for the -D flag.
+	Overrides []string
+}
+
+// site is what this package needs of the settings.
+type site struct {
+	config.Client
+	// maxOutage is how long a wait for an absent ResourceManager lasts.
+	maxOutage time.Duration
+}
+
+func (c Config) load() (site, error) {
+	settings, err := config.Load(config.Options{Dir: c.Dir, Overrides: c.Overrides})
+	if err != nil {
+		return site{}, err
+	}
+	addresses, err := settings.Client()
+	if err != nil {
+		return site{}, err
+	}
+	wait, _, err := settings.Lookup("yarn.resourcemanager.connect.max-wait.ms")
+	if err != nil {
+		return site{}, err
+	}
+	maxOutage, err := xmlconf.ParseDuration(wait.Text, time.Millisecond)
+	if err != nil {
+		return site{}, fmt.Errorf("%s: %s: %w", wait.Origin, wait.Key, err)
+	}
+	if maxOutage < 0 {
+		maxOutage = math.MaxInt64
+	}
+	return site{addresses, maxOutage}, nil
+}
+
+// userName is who Hadoop's own client would claim to be. A user with no name goes by number.
+func userName() string {
+	if name := os.Getenv("HADOOP_USER_NAME"); name != "" {
+		return name
+	}
+	if current, err := user.Current(); err == nil {
+		return current.Username
+	}
+	return strconv.Itoa(os.Getuid())
+}

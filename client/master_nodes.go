@@ -1,0 +1,96 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/ipc"
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/protocol"
+	"github.com/bobbin-cluster/bobbin/yarn"
+)
+
+// maxNodeOutage is long enough for a node to restart.
+const maxNodeOutage = 30 * time.Second
+
+// Start has a container's node start it, and returns before its resources are
+// fetched. Next tells how it ends. If Start fails, release the container.
+//
+// Start, Stop and Status try an unreachable node for 30 seconds.
+func (m *Master) Start(ctx context.Context, container yarn.Container, launch yarn.LaunchContext) error {
+	request := &pb.StartContainersRequest{StartContainerRequest: []*pb.ContainerStart{{
+		ContainerLaunchContext: pb.FromLaunchContext(launch),
+		ContainerToken:         pb.FromToken(container.Token),
+	}}}
+	tries := 0
+	return m.atNode(ctx, container.Node, func(node peer) error {
+		tries++
+		reply, err := call(ctx, node, callTimeout, protocol.StartContainers, request)
+		if err != nil {
+			return err
+		}
+		refusal := plain(protocol.FirstFailure(reply.GetFailedRequests()))
+		if refusal != nil && tries > 1 {
+			// A token works once, and an earlier try may have lost only its reply.
+			if _, err := status(ctx, node, container.ID); err == nil {
+				return nil
+			}
+		}
+		return refusal
+	})
+}
+
+// Stop has a container's node end it, with SIGTERM and then SIGKILL. It ends with [yarn.ExitKilledByAM].
+func (m *Master) Stop(ctx context.Context, container yarn.Container) error {
+	return m.atNode(ctx, container.Node, func(node peer) error {
+		reply, err := call(ctx, node, callTimeout, protocol.StopContainers, justOne(container.ID))
+		if err != nil {
+			return err
+		}
+		return plain(protocol.FirstFailure(reply.GetFailedRequests()))
+	})
+}
+
+// Status asks a container's node about it. A node forgets a container soon after Next has told of its end.
+func (m *Master) Status(ctx context.Context, container yarn.Container) (result yarn.ContainerStatus, err error) {
+	err = m.atNode(ctx, container.Node, func(node peer) (err error) {
+		result, err = status(ctx, node, container.ID)
+		return err
+	})
+	return result, err
+}
+
+func status(ctx context.Context, node peer, id yarn.ContainerID) (yarn.ContainerStatus, error) {
+	reply, err := call(ctx, node, callTimeout, protocol.GetContainerStatuses, justOne(id))
+	if err == nil {
+		err = plain(protocol.FirstFailure(reply.GetFailedRequests()))
+	}
+	if err == nil && len(reply.GetStatus()) == 0 {
+		err = fmt.Errorf("%s said nothing of %s", node.name, id)
+	}
+	if err != nil {
+		return yarn.ContainerStatus{}, err
+	}
+	return reply.GetStatus()[0].Yarn(), nil
+}
+
+func justOne(id yarn.ContainerID) *pb.ContainerIDs {
+	return &pb.ContainerIDs{ContainerId: []*pb.ContainerID{pb.FromContainerID(id)}}
+}
+
+// atNode gives each call a connection of its own. So each uses the latest
+// token, and an application on many nodes holds no sockets to them.
+func (m *Master) atNode(ctx context.Context, id yarn.NodeID, try func(peer) error) error {
+	nodeToken := func() yarn.Token {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		return m.nodeTokens[id]
+	}
+	if nodeToken().IsZero() {
+		return yarn.ErrInvalidContainer.Withf("%s has been granted no container on the node %s", m.ledger.attempt, id)
+	}
+	node := newPeer("the node at "+id.Address(), ipc.ClientConfig{Address: id.Address(), Protocol: protocol.Containers, Token: nodeToken})
+	defer node.Close() //nolint:errcheck // cannot fail
+	return retry(ctx, maxNodeOutage, func() error { return try(node) })
+}
