@@ -107,7 +107,7 @@ var readable = []struct {
 		want: []string{`main.xml:2 b="2"`, `main.xml:2 b="2"`, `main.xml:1: "a" is lost: another <property> opens inside its own`},
 	},
 	{
-		name: "misspelt tags", main: conf("<property><name>a</name><vaule>1</vaule></property>\n<Property><name>b</name></Property>\n<property><nmae>c</nmae><value>3</value></property>"),
+		name: "misspelt tags", main: conf("<property><name>a</name><vaule>1</vaule></property>\n<Property><name>b</name></Property>\n<property><key>c</key><value>3</value></property>"),
 		want: []string{
 			"main.xml:1 a", `main.xml:1: "a" sets nothing: it has <vaule> but no <value>`,
 			"main.xml:2: this <name> is ignored: it is not inside a <property>", "main.xml:3: this <property> is ignored: it has no <name>",
