@@ -68,6 +68,7 @@ func (f *fetch) do(ctx context.Context) (fetched, error) {
 	if err := f.copyInto(ctx, partial, name, source); err != nil {
 		return fetched{}, fmt.Errorf("copying file:%s: %w", f.Source, err)
 	}
+	awaitForks()
 	// A source that was rewritten meanwhile may have been copied torn.
 	if _, err := f.stat(); err != nil {
 		return fetched{}, err
@@ -78,6 +79,13 @@ func (f *fetch) do(ctx context.Context) (fetched, error) {
 	}
 	result.Bytes = source.Size()
 	return result, nil
+}
+
+// awaitForks waits out any child that is between fork and exec. It holds copies
+// of the files that we had open for writing, and running one would fail with ETXTBSY.
+func awaitForks() {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 }
 
 // stat checks that the source is the one that the client described. The

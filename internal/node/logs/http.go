@@ -38,6 +38,8 @@ func (d Dirs) Handler() http.Handler {
 	return mux
 }
 
+var errBadStart = errors.New("start must be a byte offset, negative to count from the end")
+
 // A route returns an error only before it has written anything.
 type route func(http.ResponseWriter, *http.Request, yarn.ContainerID) error
 
@@ -53,6 +55,8 @@ func (serve route) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch err := serve(w, r, id); {
 	case errors.Is(err, fs.ErrNotExist):
 		http.Error(w, fmt.Sprintf("This node has no such log of %s: it is not written yet, lies on another node, or is past its retention time.", id), http.StatusNotFound)
+	case errors.Is(err, errBadStart):
+		http.Error(w, err.Error(), http.StatusBadRequest)
 	case err != nil:
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 	}
@@ -96,8 +100,7 @@ func (d Dirs) serveFromStart(w http.ResponseWriter, r *http.Request, id yarn.Con
 	if text := r.URL.Query().Get("start"); text != "" {
 		var err error
 		if start, err = strconv.ParseInt(text, 10, 64); err != nil {
-			http.Error(w, "start must be a byte offset, negative to count from the end", http.StatusBadRequest)
-			return nil
+			return errBadStart
 		}
 	}
 	return d.send(w, r, id, start)

@@ -1,0 +1,218 @@
+package node
+
+import (
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
+	"github.com/bobbin-cluster/bobbin/yarn"
+)
+
+func (rm *fakeRM) lastHeartbeat() *pb.NodeStatus {
+	if len(rm.heartbeats) == 0 {
+		return nil
+	}
+	return rm.heartbeats[len(rm.heartbeats)-1].NodeStatus
+}
+
+func TestHeartbeatsFollowChanges(t *testing.T) {
+	r := newRig(t)
+	r.settings.Resources.MemoryMiB = 4321
+	r.startWith(Options{RunAsCaller: true, Version: "v1"})
+	first := r.idle("exit 1")
+	r.awaitRM("the start", func(rm *fakeRM) bool {
+		listed := rm.lastHeartbeat().GetContainersStatuses()
+		return len(listed) == 1 && listed[0].Yarn() == yarn.ContainerStatus{ID: first, State: yarn.ContainerRunning, Size: size, ExitStatus: yarn.ExitInvalid}
+	})
+	r.release(first)
+	r.mustEnd(first, 1)
+	r.mustEnd(r.launch(bash("exit 2")), 2)
+
+	r.with(func(rm *fakeRM) {
+		if len(rm.ends[first]) != 1 {
+			t.Errorf("an acknowledged end was sent %d times", len(rm.ends[first]))
+		}
+		hello := rm.registrations[0]
+		if hello.NodeId.Yarn() != r.id || hello.GetNmVersion() != "v1" || hello.Resource.GetMemory() != 4321 || hello.Resource.GetVirtualCores() < 1 {
+			t.Errorf("registered as %v", hello)
+		}
+		for i, beat := range rm.heartbeats {
+			if beat.NodeStatus.GetResponseId() != int32(i) || !beat.NodeStatus.NodeHealthStatus.GetIsNodeHealthy() ||
+				beat.LastKnownNmTokenMasterKey == nil || beat.LastKnownContainerTokenMasterKey == nil {
+				t.Errorf("heartbeat %d is %v", i, beat)
+			}
+		}
+	})
+}
+
+// An RM that saw a heartbeat answers its repeat from memory, without reading it.
+func TestNothingNewHidesInARepeatedHeartbeat(t *testing.T) {
+	r := newRig(t).startNode()
+	first, second := r.idle("exit 1"), r.idle("exit 2")
+	var lost *pb.HeartbeatRequest
+	healed := false
+	r.with(func(rm *fakeRM) {
+		rm.onHeartbeat = func(request *pb.HeartbeatRequest) (*pb.HeartbeatResponse, error) {
+			if lost == nil {
+				lost = request
+			}
+			if request.NodeStatus.GetResponseId() == lost.NodeStatus.GetResponseId() && !proto.Equal(request, lost) {
+				t.Errorf("%v was repeated as %v", lost, request)
+			}
+			if !healed {
+				return nil, errors.New("the reply was lost")
+			}
+			return nil, nil
+		}
+	})
+	r.release(first)
+	r.awaitRM("a lost reply", func(*fakeRM) bool { return lost != nil })
+	r.release(second)
+	am := r.am()
+	r.await("the second end", func() bool {
+		status, _ := r.status(am, second)
+		return status.State == yarn.ContainerComplete
+	})
+	r.with(func(*fakeRM) { healed = true })
+	r.mustEnd(first, 1)
+	r.mustEnd(second, 2)
+}
+
+func TestResyncKeepsContainers(t *testing.T) {
+	r := newRig(t).lively().startNode()
+	running, ended, forgotten := r.idle("exit 4"), r.launch(bash("exit 5")), r.launch(bash("true"))
+	r.mustEnd(ended, 5)
+	r.mustEnd(forgotten, 0)
+	r.order(&pb.HeartbeatResponse{ContainersToBeRemovedFromNm: ids(forgotten)})
+	early := r.grant()
+
+	r.with(func(rm *fakeRM) { rm.identifier++ })
+	r.order(&pb.HeartbeatResponse{NodeAction: pb.NodeAction_NODE_ACTION_RESYNC.Enum()})
+	var hello *pb.RegisterNodeRequest
+	r.with(func(rm *fakeRM) { hello = rm.registrations[1] })
+	if len(hello.ContainerStatuses) != 2 || len(hello.RunningApplications) != 1 {
+		t.Fatalf("registered with %v", hello)
+	}
+	live, done := hello.ContainerStatuses[0], hello.ContainerStatuses[1]
+	if live.ContainerId.Yarn() != running || live.GetContainerState() != pb.ContainerState_CONTAINER_STATE_RUNNING || live.Resource.Yarn() != size ||
+		live.Priority.Yarn() != 5 || live.GetAllocationRequestId() != 9 || live.GetCreationTime() != 1234 {
+		t.Errorf("the running container is %v", live)
+	}
+	if done.ContainerId.Yarn() != ended || done.GetContainerExitStatus() != 5 {
+		t.Errorf("the ended container is %v", done)
+	}
+	r.mustBe(r.tryStart(r.am(), r.sign(early), bash("true")).container, ".InvalidContainerException", "previous RM")
+	r.release(running)
+	r.mustEnd(running, 4)
+}
+
+func TestKillsAndFinishedApplications(t *testing.T) {
+	r := newRig(t).lively().startNode()
+	killed, outlived := r.idle(""), r.idle("")
+	r.order(&pb.HeartbeatResponse{ContainersToCleanup: ids(killed), ContainersToBeRemovedFromNm: ids(killed)})
+	r.mustEnd(killed, yarn.ExitKilledByRM, "Killed by ResourceManager")
+
+	r.order(&pb.HeartbeatResponse{ApplicationsToCleanup: []*pb.ApplicationID{pb.FromApplicationID(app)}})
+	r.mustEnd(outlived, yarn.ExitApplicationEnded)
+	r.awaitNo("local*/usercache/ann/appcache/*")
+	r.mustBe(r.tryStart(r.am(), r.sign(r.grant()), bash("true")).container, ".YarnException", "has finished")
+
+	r.order(nil)
+	must(t, r.node.Close())
+	r.startNode()
+	r.with(func(rm *fakeRM) {
+		if hello := rm.registrations[1]; len(hello.ContainerStatuses)+len(hello.RunningApplications) > 0 {
+			t.Errorf("the node still holds %v", hello)
+		}
+	})
+	if got := r.log(outlived, "stdout"); got != "up\n" {
+		t.Errorf("after the application and a restart, the log is %q", got)
+	}
+}
+
+func TestDelayedDeletionsSurviveARestart(t *testing.T) {
+	r := newRig(t).lively()
+	r.settings.LogRetention, r.settings.DeleteDelay = 300*time.Millisecond, time.Hour
+	r.startNode()
+	r.mustEnd(r.launch(bash("true")), 0)
+	r.order(&pb.HeartbeatResponse{ApplicationsToCleanup: []*pb.ApplicationID{pb.FromApplicationID(app)}})
+	must(t, r.node.Close())
+	r.startNode()
+	r.awaitNo("logs/*")
+	if kept, _ := filepath.Glob(r.dir + "/local*/usercache/ann/appcache/*/container_*/" + scriptFile); len(kept) != 1 {
+		t.Errorf("the debug delay kept %v", kept)
+	}
+}
+
+func TestCleanStop(t *testing.T) {
+	r := newRig(t).startNode()
+	id := r.idle("")
+	must(t, r.node.Close(), r.node.Close())
+	r.with(func(rm *fakeRM) {
+		if !rm.unregistered {
+			t.Error("the node did not unregister")
+		}
+	})
+	r.mustEnd(id, yarn.ExitAborted, "shutting down")
+}
+
+func TestStopWithASilentRM(t *testing.T) {
+	r := newRig(t).startNode()
+	id := r.idle("")
+	r.mu.Lock() // the RM takes calls and answers none
+	err := r.node.Close()
+	r.mu.Unlock()
+	must(t, err)
+	if left := r.processes(); len(left) > 0 {
+		t.Errorf("%v still run", left)
+	}
+	r.startNode().mustEnd(id, yarn.ExitAborted)
+}
+
+func TestShutdownOrder(t *testing.T) {
+	r := newRig(t).lively().startNode()
+	r.idle("")
+	r.with(func(rm *fakeRM) {
+		rm.orders = &pb.HeartbeatResponse{NodeAction: pb.NodeAction_NODE_ACTION_SHUTDOWN.Enum(), DiagnosticsMessage: new("excluded")}
+	})
+	<-r.node.Done()
+	if err := r.node.Close(); err == nil || !strings.Contains(err.Error(), "excluded") {
+		t.Errorf("stopped with %v", err)
+	}
+}
+
+func TestUnreachableRM(t *testing.T) {
+	r := newRig(t)
+	r.rm.onHeartbeat = func(*pb.HeartbeatRequest) (*pb.HeartbeatResponse, error) { return nil, errors.New("not now") }
+	r.settings.ConnectMaxWait = 50 * time.Millisecond
+	log, err := os.Create(filepath.Join(r.dir, "log"))
+	must(t, err)
+	n, err := Start(Options{Settings: r.settings, RunAsCaller: true, Logger: slog.New(slog.NewTextHandler(log, nil))})
+	must(t, err)
+	<-n.Done()
+	reason := n.Close()
+	logged, err := os.ReadFile(log.Name())
+	must(t, err, log.Close())
+	for _, want := range []string{r.settings.TrackerAddress.String(), "the.key", "site.xml:3", "not now"} {
+		if reason == nil || !strings.Contains(reason.Error(), want) || !strings.Contains(string(logged), want) {
+			t.Errorf("%q is missing from %v or from the log:\n%s", want, reason, logged)
+		}
+	}
+}
+
+func TestFailedStartHoldsNothing(t *testing.T) {
+	r := newRig(t)
+	taken := r.settings
+	taken.WebAddress = r.settings.TrackerAddress
+	if _, err := Start(Options{Settings: taken, RunAsCaller: true}); err == nil || !strings.Contains(err.Error(), "site.xml:3") {
+		t.Fatalf("got %v", err)
+	}
+	r.startNode()
+}
