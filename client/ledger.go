@@ -135,9 +135,8 @@ func (l *ledger) answered(reply *pb.AllocateResponse) Update {
 		}
 	}
 	for _, status := range pb.Map(reply.GetCompletedContainerStatuses(), (*pb.ContainerStatus).Yarn) {
-		// After a restart an end may be told twice. But one from an earlier
-		// attempt may be the first that this attempt hears of the container.
-		if h := l.containers[status.ID]; h != nil && !h.surplus || h == nil && status.ID.Attempt != l.attempt {
+		// An end may be told twice after a restart, or concern an earlier attempt alone.
+		if h := l.containers[status.ID]; h != nil && !h.surplus {
 			update.Ended = append(update.Ended, status)
 		}
 		delete(l.containers, status.ID)

@@ -198,7 +198,8 @@ type Update struct {
 	Inherited []yarn.Container
 	// Granted containers are the caller's to start or release.
 	Granted []yarn.Container
-	Ended   []yarn.ContainerStatus
+	// Ended tells, once each, of containers that were granted or inherited.
+	Ended []yarn.ContainerStatus
 }
 
 // Next waits for news. It is also the heartbeat: an attempt that does not call

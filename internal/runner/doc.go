@@ -1,0 +1,13 @@
+// Package runner is both halves of `bobbin run`: [Run] submits a job and follows
+// it, and [RunMaster] is its ApplicationMaster (AM). Both reach the cluster only
+// through package client.
+//
+// The halves never talk to each other. The submitter stages its own binary, the
+// job's files and a plan. The AM writes events to its log "stdout", which the
+// submitter tails as it does the containers' output. The outcome goes into the
+// application's final status and diagnostics, so it does not depend on any log.
+//
+// Nothing survives the loss of the AM: a later attempt runs every index again.
+// A submitter that dies leaves the application running, and its staged files to
+// the AM or to the next run.
+package runner

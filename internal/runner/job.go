@@ -1,0 +1,145 @@
+package runner
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/bobbin-cluster/bobbin/client"
+	"github.com/bobbin-cluster/bobbin/yarn"
+)
+
+const (
+	applicationType = "BOBBIN"
+	indexVariable   = "BOBBIN_INDEX"
+	countVariable   = "BOBBIN_COUNT"
+	maxCount        = 100_000
+)
+
+// MasterSize is what the AM asks for.
+var MasterSize = yarn.Resources{MemoryMiB: 128, VCores: 1}
+
+// A Job is a command line of `bobbin run`.
+type Job struct {
+	Command []string
+	Env     []string // NAME=value
+	// Files and Archives are path, or path#name.
+	Files, Archives []string
+	Count           int
+	Size            yarn.Resources
+	Retries         int // for each index
+	Queue, Name     string
+}
+
+// Check finds what is wrong with the job without asking a cluster.
+func (j Job) Check() error {
+	_, _, err := j.parse()
+	return err
+}
+
+// A plan is what the AM needs to know. It is staged as JSON.
+type plan struct {
+	Count, Retries int
+	Size           yarn.Resources
+	Launch         yarn.LaunchContext
+	// Scheduler is where the submitter would call the ResourceManager as an AM.
+	// If its settings did not say, that is a guess, and the node's are better.
+	Scheduler        string
+	SchedulerIsGuess bool
+	Stage            string // the directory to remove at the end
+}
+
+// A shipment is a file or archive for the containers.
+type shipment struct {
+	path, name string
+	kind       yarn.ResourceType
+}
+
+func (j Job) parse() (plan, []shipment, error) {
+	switch {
+	case j.Count < 1 || j.Count > maxCount:
+		return plan{}, nil, fmt.Errorf("-n is %d; it must be from 1 to %d", j.Count, maxCount)
+	case j.Size.VCores < 1:
+		return plan{}, nil, fmt.Errorf("--vcores is %d; it must be at least 1", j.Size.VCores)
+	case j.Retries < 0:
+		return plan{}, nil, fmt.Errorf("--retries is %d; it cannot be negative", j.Retries)
+	}
+	env := map[string]string{countVariable: fmt.Sprint(j.Count)}
+	for _, assignment := range j.Env {
+		name, value, ok := strings.Cut(assignment, "=")
+		if !ok {
+			return plan{}, nil, fmt.Errorf("--env %q: want NAME=value", assignment)
+		}
+		if name == indexVariable || name == countVariable {
+			return plan{}, nil, fmt.Errorf("--env: bobbin run sets %s itself", name)
+		}
+		env[name] = value
+	}
+	launch, err := client.Command(j.Command, env)
+	if err != nil {
+		return plan{}, nil, err
+	}
+	shipments, err := j.shipments()
+	return plan{Count: j.Count, Retries: j.Retries, Size: j.Size, Launch: launch}, shipments, err
+}
+
+func (j Job) name() string { return cmp.Or(j.Name, filepath.Base(j.Command[0])) }
+
+func (j Job) shipments() ([]shipment, error) {
+	var all []shipment
+	for i, text := range slices.Concat(j.Files, j.Archives) {
+		flag, kind := "--file", yarn.ResourceFile
+		if i >= len(j.Files) {
+			flag, kind = "--archive", yarn.ResourceArchive
+		}
+		s, err := parseShipment(text, kind)
+		if err != nil {
+			return nil, fmt.Errorf("%s %q: %w", flag, text, err)
+		}
+		for _, other := range all {
+			if isWithin(s.name, other.name) || isWithin(other.name, s.name) {
+				return nil, fmt.Errorf("%s %q: its name clashes with that of %q; choose another with path#name", flag, text, other.path)
+			}
+		}
+		all = append(all, s)
+	}
+	return all, nil
+}
+
+var (
+	archiveSuffix = regexp.MustCompile(`(?i)\.(zip|jar|tar|tgz|tar\.gz)$`)
+	// nodeFiles are in every working directory.
+	nodeFiles = []string{"tmp", "container_tokens", "launch_container.sh"}
+)
+
+func parseShipment(text string, kind yarn.ResourceType) (shipment, error) {
+	s := shipment{path: text, kind: kind}
+	info, err := os.Stat(text)
+	if hash := strings.LastIndexByte(text, '#'); err != nil && hash >= 0 {
+		s.path, s.name = text[:hash], text[hash+1:]
+		info, err = os.Stat(s.path)
+	}
+	if err == nil {
+		s.path, err = filepath.Abs(s.path)
+	}
+	if err != nil {
+		return s, err
+	}
+	s.name = filepath.Clean(cmp.Or(s.name, filepath.Base(s.path)))
+	switch {
+	case kind == yarn.ResourceArchive && (info.IsDir() || !archiveSuffix.MatchString(s.path)):
+		return s, fmt.Errorf("nodes unpack only .zip, .jar, .tar, .tgz and .tar.gz files; ship %s with --file", filepath.Base(s.path))
+	case !filepath.IsLocal(s.name) || s.name == ".":
+		return s, fmt.Errorf("the name %q is not inside the container's working directory", s.name)
+	case slices.Contains(nodeFiles, s.name) || filepath.Base(s.name) == "*" || !utf8.ValidString(s.name):
+		return s, fmt.Errorf("a node cannot use the name %q; choose another with path#name", s.name)
+	}
+	return s, nil
+}
+
+func isWithin(name, dir string) bool { return strings.HasPrefix(name+"/", dir+"/") }

@@ -1,0 +1,218 @@
+package runner
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"time"
+
+	"github.com/bobbin-cluster/bobbin/client"
+	"github.com/bobbin-cluster/bobbin/internal/config"
+	"github.com/bobbin-cluster/bobbin/yarn"
+)
+
+const (
+	// killTimeout bounds the kill, and lastWords the output that is still shown after it.
+	killTimeout = 10 * time.Second
+	lastWords   = 2 * time.Second
+	// sweepTimeout bounds the clean-up after earlier runs.
+	sweepTimeout = 2 * time.Second
+)
+
+// Options say where and how a job runs.
+type Options struct {
+	Cluster client.Config
+	// Master is the path of a program that calls RunMaster, and the arguments that make it.
+	Master []string
+	// Detach returns once the job is submitted, and prints only its id.
+	Detach bool
+	// The containers' output goes to both, and progress to Stderr.
+	Stdout, Stderr io.Writer
+}
+
+// Run runs a job and returns its exit status, having said why if that is not 0.
+// When ctx ends or the output cannot be written, it kills the application and
+// returns the cause.
+func Run(ctx context.Context, job Job, options Options) (status int, err error) {
+	plan, shipments, err := job.parse()
+	if err != nil {
+		return 0, err
+	}
+	settings, err := config.Load(config.Options{Dir: options.Cluster.Dir, Overrides: options.Cluster.Overrides})
+	if err != nil {
+		return 0, err
+	}
+	site, err := settings.Client()
+	if err != nil {
+		return 0, err
+	}
+	cluster, err := client.New(options.Cluster)
+	if err != nil {
+		return 0, err
+	}
+	defer cluster.Close() //nolint:errcheck // cannot fail
+
+	id, largest, err := cluster.NewApplication(ctx)
+	if err != nil {
+		return 0, err
+	}
+	if !job.Size.FitsIn(largest) {
+		return 0, fmt.Errorf("a container of %s is too large: the most that this cluster grants is %s "+
+			"(yarn.scheduler.maximum-allocation-mb and -vcores, or its largest node)", describe(job.Size), describe(largest))
+	}
+	tag := clusterTag(site.ClientAddress.String())
+	stage, err := newStage(site.StagingDir, tag, id)
+	if err != nil {
+		return 0, fmt.Errorf("cannot stage the job under bobbin.run.staging-dir: %w", err)
+	}
+	r := &run{job: job, id: id, cluster: cluster, stage: stage, screen: &screen{stdout: options.Stdout, stderr: options.Stderr}}
+	defer r.cleanUp(ctx, site.StagingDir, tag)
+
+	plan.Scheduler, plan.SchedulerIsGuess = site.SchedulerAddress.String(), !isGiven(site.SchedulerAddress)
+	if plan.SchedulerIsGuess {
+		plan.Scheduler = net.JoinHostPort(site.ClientAddress.Host, fmt.Sprint(site.SchedulerAddress.Port))
+	}
+	launch, err := stage.fill(ctx, plan, shipments, options.Master)
+	if err != nil {
+		return 0, fmt.Errorf("staging the job: %w", err)
+	}
+	if err := r.submit(ctx, launch); err != nil {
+		return 0, err
+	}
+	if options.Detach {
+		_, err := fmt.Fprintln(options.Stdout, id)
+		return 0, err
+	}
+	return r.attend(ctx)
+}
+
+// fill stages all that the job needs, and returns the AM's launch context.
+func (s *stage) fill(ctx context.Context, p plan, shipments []shipment, master []string) (yarn.LaunchContext, error) {
+	const binary = "bobbin"
+	launch, err := client.Command(append([]string{"./" + binary}, master[1:]...), nil)
+	if err != nil {
+		return launch, err
+	}
+	if launch.Resources[binary], err = s.addCopy(ctx, master[0]); err != nil {
+		return launch, err
+	}
+	for _, shipment := range shipments {
+		resource, err := s.addCopy(ctx, shipment.path)
+		if err != nil {
+			return launch, err
+		}
+		resource.Type = shipment.kind
+		p.Launch.Resources[shipment.name] = resource
+	}
+	p.Stage = s.dir
+	encoded, err := json.Marshal(p)
+	if err != nil {
+		return launch, err
+	}
+	launch.Resources[planFile], err = s.add(planFile, func(path string) error { return writeFile(ctx, path, bytes.NewReader(encoded)) })
+	return launch, err
+}
+
+// A run is the submitter's side of one application.
+type run struct {
+	job     Job
+	id      yarn.ApplicationID
+	cluster *client.Client
+	stage   *stage
+	screen  *screen
+	// mayBeLive says that the application may still need its stage.
+	mayBeLive bool
+}
+
+func (r *run) submit(ctx context.Context, launch yarn.LaunchContext) error {
+	err := r.cluster.Submit(ctx, yarn.Submission{
+		ID: r.id, Name: r.job.name(), Type: applicationType, Queue: r.job.Queue,
+		AMSize: MasterSize, AMLaunch: launch,
+		MaxAttempts: 1, // another would repeat the commands that have succeeded
+	})
+	if _, refused := errors.AsType[yarn.ErrorKind](err); refused {
+		return err
+	}
+	r.mayBeLive = true
+	if err != nil {
+		r.kill(ctx) // it may have arrived all the same
+	}
+	return err
+}
+
+// attend follows the application to its end, or ends it.
+func (r *run) attend(ctx context.Context) (int, error) {
+	began := time.Now()
+	r.screen.sayf("%s: running %s of %s", r.id, count(r.job.Count, "container"), describe(r.job.Size))
+	ctx, interrupt := context.WithCancelCause(ctx)
+	defer interrupt(nil)
+	r.screen.onFailure = interrupt
+
+	following, stopFollowing := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopFollowing()
+	f := newFollower(r)
+	followed := make(chan error, 1)
+	go func() { followed <- f.follow(following) }()
+
+	var err error
+	select {
+	case err = <-followed:
+	case <-ctx.Done():
+		killed := r.kill(ctx)
+		// The follower may be stuck in a write to a full pipe, which only our exit ends.
+		select {
+		case <-followed:
+			if killed {
+				r.screen.sayf("%s was killed", r.id)
+			}
+		case <-time.After(lastWords):
+		}
+		return 0, context.Cause(ctx)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("%s may still be running: %w", r.id, err)
+	}
+	r.mayBeLive = false
+	if ctx.Err() != nil {
+		return 0, context.Cause(ctx)
+	}
+	return f.conclude(time.Since(began)), nil
+}
+
+func (r *run) kill(ctx context.Context) (killed bool) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), killTimeout)
+	defer cancel()
+	err := r.cluster.Kill(ctx, r.id, "bobbin run was interrupted")
+	if err != nil && !errors.Is(err, yarn.ErrApplicationNotFound) {
+		r.screen.sayf("%s may still be running, as the kill failed: %v", r.id, err)
+		return false
+	}
+	r.mayBeLive = false
+	return err == nil
+}
+
+func (r *run) cleanUp(ctx context.Context, root, tag string) {
+	if !r.mayBeLive {
+		if err := r.stage.remove(); err != nil {
+			r.screen.sayf("cannot remove the staged files: %v", err)
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, sweepTimeout)
+	defer cancel()
+	sweep(ctx, r.cluster, root, tag)
+}
+
+func describe(size yarn.Resources) string {
+	return fmt.Sprintf("%d MiB and %s", size.MemoryMiB, count(int(size.VCores), "vcore"))
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}
