@@ -1,0 +1,10 @@
+// Bobbin is a YARN ResourceManager, NodeManager and command line in one binary.
+package main
+
+import (
+	"os"
+
+	"github.com/bobbin-cluster/bobbin/internal/cli"
+)
+
+func main() { os.Exit(cli.Main(os.Args, os.Stdout, os.Stderr)) }

@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/bobbin-cluster/bobbin/internal/config"
+	"github.com/bobbin-cluster/bobbin/internal/node"
+	"github.com/bobbin-cluster/bobbin/internal/rm"
+)
+
+func resourceManagerCommand() *cli.Command {
+	return daemonCommand("resourcemanager", "run the ResourceManager",
+		"It stops on SIGTERM. Applications run on, and it takes them back when it starts again.",
+		func(ctx context.Context, settings *config.Settings, log *slog.Logger) error {
+			typed, err := settings.ResourceManager()
+			if err != nil {
+				return err
+			}
+			daemon, err := rm.Start(rm.Options{Settings: typed, Logger: log, Version: version()})
+			if err != nil {
+				return err
+			}
+			<-ctx.Done()
+			return daemon.Close()
+		})
+}
+
+func nodeManagerCommand() *cli.Command {
+	return daemonCommand("nodemanager", "run a node",
+		"On SIGTERM it ends its containers, tells the ResourceManager and stops.",
+		func(ctx context.Context, settings *config.Settings, log *slog.Logger) error {
+			typed, err := settings.Node()
+			if err != nil {
+				return err
+			}
+			daemon, err := node.Start(node.Options{Settings: typed, Logger: log, Version: version()})
+			if err != nil {
+				return err
+			}
+			select {
+			case <-ctx.Done():
+			case <-daemon.Done():
+			}
+			return daemon.Close()
+		})
+}
+
+func daemonCommand(name, usage, description string, run func(context.Context, *config.Settings, *slog.Logger) error) *cli.Command {
+	return &cli.Command{
+		Name:        name,
+		Usage:       usage,
+		Description: description,
+		Flags: append(settingsFlags(),
+			&cli.StringFlag{Name: "log-level", Value: "info", Usage: "log from `LEVEL` up: debug, info, warn or error"},
+			&cli.StringFlag{Name: "log-format", Value: "text", Usage: "log as `FORMAT`: text or json"}),
+		Action: func(ctx context.Context, cmd *cli.Command) error {
+			if cmd.Args().Present() {
+				return misuse(cmd, "%s takes no argument, but got %q", name, cmd.Args().First())
+			}
+			log, err := daemonLogger(cmd)
+			if err != nil {
+				return err
+			}
+			settings, err := loadSettings(cmd, nil)
+			if err != nil {
+				return err
+			}
+			logWarnings(log, settings)
+			if err := run(ctx, settings, log); err != nil {
+				return err
+			}
+			log.Info(name + " stopped")
+			return nil
+		},
+	}
+}
+
+func daemonLogger(cmd *cli.Command) (*slog.Logger, error) {
+	var level slog.Level
+	if level.UnmarshalText([]byte(cmd.String("log-level"))) != nil {
+		return nil, misuse(cmd, "--log-level is debug, info, warn or error, not %q", cmd.String("log-level"))
+	}
+	out, options := cmd.Root().ErrWriter, &slog.HandlerOptions{Level: level}
+	switch format := cmd.String("log-format"); format {
+	case "text":
+		return slog.New(slog.NewTextHandler(out, options)), nil
+	case "json":
+		return slog.New(slog.NewJSONHandler(out, options)), nil
+	default:
+		return nil, misuse(cmd, "--log-format is text or json, not %q", format)
+	}
+}
+
+func logWarnings(log *slog.Logger, settings *config.Settings) {
+	for _, warning := range settings.Warnings() {
+		log.Warn("doubtful setting", "at", warning.Origin.String(), "problem", warning.Message)
+	}
+}

@@ -1,0 +1,140 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/bobbin-cluster/bobbin/internal/config"
+)
+
+const (
+	maxDevNodes = 100
+	// commandGrace is how long a command has to end after SIGTERM.
+	commandGrace = 10 * time.Second
+	// notFoundStatus is what a shell gives for a program that it cannot find.
+	notFoundStatus = 127
+)
+
+func devCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "dev",
+		Usage:     "run a whole cluster in this process, on loopback",
+		ArgsUsage: "[-- COMMAND...]",
+		Description: "With a COMMAND, it runs that with HADOOP_CONF_DIR set, stops everything and exits with the command's status.\n" +
+			"Without one, it prints the line to export and runs until interrupted.\n\n" +
+			"  bobbin dev -- spark-submit --master yarn --deploy-mode cluster job.py\n" +
+			"  bobbin dev --dir ./cluster --nodes 3 --memory 4g",
+		StopOnNthArg: new(1),
+		Flags: append(settingsFlags(),
+			&cli.StringFlag{Name: "dir", Usage: "keep settings, state and logs in `DIR` (default: a temporary one)"},
+			&cli.IntFlag{Name: "nodes", Value: 1, Usage: "run `N` nodes"},
+			&cli.StringFlag{Name: "memory", Usage: "give each node `SIZE`: 512m, 2g or MiB (default: measured)"},
+			&cli.Int32Flag{Name: "vcores", HideDefault: true, Usage: "give each node `N` vcores (default: measured)"}),
+		Action: dev,
+	}
+}
+
+func dev(ctx context.Context, cmd *cli.Command) error {
+	options, err := devOptions(cmd)
+	if err != nil {
+		return err
+	}
+	argv, stderr := cmd.Args().Slice(), cmd.Root().ErrWriter
+	level := slog.LevelInfo
+	if len(argv) > 0 {
+		if _, err := exec.LookPath(argv[0]); err != nil {
+			return cli.Exit(err, notFoundStatus)
+		}
+		level = slog.LevelWarn
+	}
+	options.Logger = slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: level}))
+	logWarnings(options.Logger, options.Settings)
+
+	cluster, err := startLocal(ctx, options)
+	if err != nil {
+		return err
+	}
+	if len(argv) == 0 {
+		fmt.Fprintln(cmd.Root().Writer, exportLine(cluster.ConfDir()))
+		<-ctx.Done()
+		return cluster.Close()
+	}
+
+	// Standard output is the command's.
+	fmt.Fprintln(stderr, exportLine(cluster.ConfDir()))
+	status, err := runAgainst(ctx, cmd, cluster.ConfDir(), argv)
+	if err = errors.Join(err, cluster.Close()); err != nil {
+		return cli.Exit(err, max(status, 1))
+	}
+	if status == 0 {
+		return nil
+	}
+	if cluster.temporary && ctx.Err() == nil {
+		fmt.Fprintln(stderr, "bobbin: the command failed; run with --dir DIR to keep the containers' logs")
+	}
+	return cli.Exit("", status)
+}
+
+func devOptions(cmd *cli.Command) (options localOptions, err error) {
+	options.Dir, options.Nodes, options.Size.VCores = cmd.String("dir"), cmd.Int("nodes"), cmd.Int32("vcores")
+	if options.Nodes < 1 || options.Nodes > maxDevNodes {
+		return options, misuse(cmd, "--nodes is from 1 to %d, not %d", maxDevNodes, options.Nodes)
+	}
+	if cmd.IsSet("vcores") && options.Size.VCores < 1 {
+		return options, misuse(cmd, "--vcores is 1 or more, not %d", options.Size.VCores)
+	}
+	if cmd.IsSet("memory") {
+		if options.Size.MemoryMiB, err = config.ParseSize(cmd.String("memory")); err != nil {
+			return options, misuse(cmd, "--memory: %v", err)
+		}
+	}
+	options.Settings, err = loadSettings(cmd, laptopDefaults)
+	return options, err
+}
+
+// confVariables includes YARN_CONF_DIR only if it is set, when it would win over the other.
+func confVariables() []string {
+	if os.Getenv("YARN_CONF_DIR") != "" {
+		return []string{"HADOOP_CONF_DIR", "YARN_CONF_DIR"}
+	}
+	return []string{"HADOOP_CONF_DIR"}
+}
+
+var plainWord = regexp.MustCompile(`^[\w./+-]+$`)
+
+func exportLine(confDir string) string {
+	if !plainWord.MatchString(confDir) {
+		confDir = "'" + strings.ReplaceAll(confDir, "'", `'\''`) + "'"
+	}
+	return "export " + strings.Join(confVariables(), "="+confDir+" ") + "=" + confDir
+}
+
+// runAgainst returns the command's status as a shell would give it.
+func runAgainst(ctx context.Context, cmd *cli.Command, confDir string, argv []string) (status int, err error) {
+	child := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	child.Stdin, child.Stdout, child.Stderr = os.Stdin, cmd.Root().Writer, cmd.Root().ErrWriter
+	child.Env = os.Environ()
+	for _, name := range confVariables() {
+		child.Env = append(child.Env, name+"="+confDir)
+	}
+	child.Cancel = func() error { return child.Process.Signal(syscall.SIGTERM) }
+	child.WaitDelay = commandGrace
+
+	if err := child.Run(); child.ProcessState == nil {
+		return 1, err
+	}
+	if wait, ok := child.ProcessState.Sys().(syscall.WaitStatus); ok && wait.Signaled() {
+		return 128 + int(wait.Signal()), nil
+	}
+	return child.ProcessState.ExitCode(), nil
+}

@@ -1,0 +1,232 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"syscall"
+
+	"github.com/bobbin-cluster/bobbin/internal/config"
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/xmlconf"
+	"github.com/bobbin-cluster/bobbin/internal/node"
+	"github.com/bobbin-cluster/bobbin/internal/rm"
+	"github.com/bobbin-cluster/bobbin/yarn"
+)
+
+const (
+	loopback = "127.0.0.1"
+	// localOrigin is where the settings that a local cluster fixes are said to come from.
+	localOrigin = "the local cluster"
+
+	clientKey    = "yarn.resourcemanager.address"
+	schedulerKey = "yarn.resourcemanager.scheduler.address"
+	trackerKey   = "yarn.resourcemanager.resource-tracker.address"
+	nodeKey      = "yarn.nodemanager.address"
+	nodeWebKey   = "yarn.nodemanager.webapp.address"
+)
+
+// laptopDefaults let small containers be small, let any size that a node
+// can hold be asked for, and let several applications run side by side.
+var laptopDefaults = map[string]string{
+	"yarn.scheduler.minimum-allocation-mb":                             "128",
+	"yarn.scheduler.maximum-allocation-mb":                             "16777216",
+	"yarn.scheduler.maximum-allocation-vcores":                         "4096",
+	"yarn.scheduler.capacity.maximum-am-resource-percent":              "0.8",
+	"yarn.resourcemanager.nodemanagers.heartbeat-interval-ms":          "250",
+	"yarn.resourcemanager.work-preserving-recovery.scheduling-wait-ms": "0",
+}
+
+type localOptions struct {
+	// Dir holds everything. If it is empty, a temporary one is made, and removed at Close.
+	Dir      string
+	Settings *config.Settings
+	Nodes    int
+	// Size is each node's. A zero part is left to the settings, which by default measure the machine.
+	Size yarn.Resources
+	// Private keeps off Hadoop's ports, where other programs would find the cluster.
+	Private bool
+	Logger  *slog.Logger
+}
+
+// localCluster is a ResourceManager and its nodes in this process, talking over loopback.
+type localCluster struct {
+	localOptions
+	temporary bool
+	rm        *rm.RM
+	nodes     []*node.Node
+}
+
+// startLocal returns once the nodes have registered and ConfDir is written.
+func startLocal(ctx context.Context, options localOptions) (_ *localCluster, err error) {
+	c := &localCluster{localOptions: options, temporary: options.Dir == ""}
+	if c.temporary {
+		c.Dir, err = os.MkdirTemp("", "bobbin-")
+	}
+	if err == nil {
+		c.Dir, err = filepath.Abs(c.Dir)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := c.start(ctx); err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	return c, nil
+}
+
+// ConfDir is the directory for HADOOP_CONF_DIR.
+func (c *localCluster) ConfDir() string { return filepath.Join(c.Dir, "conf") }
+
+func (c *localCluster) start(ctx context.Context) error {
+	fixed := map[string]string{
+		"bobbin.state.dir":               c.Dir,
+		"yarn.resourcemanager.hostname":  loopback,
+		"yarn.resourcemanager.bind-host": loopback,
+		"yarn.nodemanager.hostname":      loopback,
+		"yarn.nodemanager.bind-host":     loopback,
+	}
+	if c.Size.MemoryMiB > 0 {
+		fixed["yarn.nodemanager.resource.memory-mb"] = strconv.FormatInt(c.Size.MemoryMiB, 10)
+	}
+	if c.Size.VCores > 0 {
+		fixed["yarn.nodemanager.resource.cpu-vcores"] = strconv.Itoa(int(c.Size.VCores))
+	}
+	c.Settings = c.Settings.With(localOrigin, fixed)
+
+	if err := c.onFreePorts(c.startRM, clientKey, schedulerKey, trackerKey); err != nil {
+		return err
+	}
+	bound := c.rm.Addresses()
+	c.Settings = c.Settings.With(localOrigin, map[string]string{clientKey: bound.Client, schedulerKey: bound.Scheduler, trackerKey: bound.Tracker})
+
+	for range c.Nodes {
+		if err := c.onFreePorts(c.startNode, nodeKey, nodeWebKey); err != nil {
+			return err
+		}
+	}
+	for i, n := range c.nodes {
+		select {
+		case <-n.Registered():
+		case <-n.Done():
+			return fmt.Errorf("node %d could not join", i+1) // Close adds the reason.
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return c.writeConf()
+}
+
+// onFreePorts starts a daemon with each address key on loopback: on its configured port if that is free, and otherwise on any.
+func (c *localCluster) onFreePorts(start func(*config.Settings) error, keys ...string) error {
+	preferred, anyPorts := map[string]string{}, map[string]string{}
+	for _, key := range keys {
+		anyPorts[key] = net.JoinHostPort(loopback, "0")
+		preferred[key] = cmp.Or(c.freeAddress(key), anyPorts[key])
+	}
+	err := start(c.Settings.With(localOrigin, preferred))
+	if errors.Is(err, syscall.EADDRINUSE) { // Someone took a port after the look.
+		err = start(c.Settings.With(localOrigin, anyPorts))
+	}
+	return err
+}
+
+// freeAddress is the key's port on loopback, or "" if that cannot be had.
+func (c *localCluster) freeAddress(key string) string {
+	value, _, err := c.Settings.Lookup(key)
+	if err != nil || c.Private {
+		return ""
+	}
+	_, port, err := xmlconf.ParseAddress(value.Text, 0)
+	if err != nil || port == 0 {
+		return ""
+	}
+	address := net.JoinHostPort(loopback, strconv.Itoa(port))
+	probe, err := net.Listen("tcp", address)
+	if err != nil || probe.Close() != nil {
+		return ""
+	}
+	return address
+}
+
+func (c *localCluster) startRM(settings *config.Settings) error {
+	typed, err := settings.ResourceManager()
+	if err != nil {
+		return err
+	}
+	c.rm, err = rm.Start(rm.Options{Settings: typed, Logger: c.Logger, Version: version()})
+	return err
+}
+
+func (c *localCluster) startNode(settings *config.Settings) error {
+	typed, err := settings.Node()
+	if err != nil {
+		return err
+	}
+	name := fmt.Sprintf("node-%d", len(c.nodes)+1)
+	dir := filepath.Join(c.Dir, name)
+	typed.StateDir, typed.ConfDir = filepath.Join(dir, "state"), c.ConfDir()
+	typed.LocalDirs, typed.LogDirs = []string{filepath.Join(dir, "local")}, []string{filepath.Join(dir, "logs")}
+
+	started, err := node.Start(node.Options{Settings: typed, Logger: c.Logger.With("daemon", name), RunAsCaller: true, Version: version()})
+	if err == nil {
+		c.nodes = append(c.nodes, started)
+	}
+	return err
+}
+
+// writeConf also links to the site's other files, such as hdfs-site.xml, which applications look for beside Bobbin's.
+func (c *localCluster) writeConf() error {
+	if err := c.Settings.WriteDir(c.ConfDir()); err != nil || c.Settings.Dir() == "" {
+		return err
+	}
+	others, err := os.ReadDir(c.Settings.Dir())
+	if err != nil {
+		return err
+	}
+	for _, other := range others {
+		err := os.Symlink(filepath.Join(c.Settings.Dir(), other.Name()), filepath.Join(c.ConfDir(), other.Name()))
+		if err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+// Close kills the applications first, or the next cluster in this directory would run them again.
+func (c *localCluster) Close() error {
+	if c.rm != nil {
+		c.rm.KillAll("Application was killed because its local cluster stopped.")
+	}
+	errs := make([]error, len(c.nodes))
+	var stopping sync.WaitGroup
+	for i, n := range c.nodes {
+		stopping.Go(func() { errs[i] = n.Close() })
+	}
+	stopping.Wait()
+	if c.rm != nil {
+		errs = append(errs, c.rm.Close())
+	}
+	if c.temporary {
+		errs = append(errs, removeAll(c.Dir))
+	}
+	return errors.Join(errs...)
+}
+
+// removeAll also removes read-only directories, which localized resources are.
+func removeAll(dir string) error {
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	return os.RemoveAll(dir)
+}

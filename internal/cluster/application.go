@@ -1,0 +1,117 @@
+package cluster
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/bobbin-cluster/bobbin/internal/sched"
+	"github.com/bobbin-cluster/bobbin/yarn"
+)
+
+// Plan is how an application is to be run.
+type Plan struct {
+	// AMRequests ask for the ApplicationMaster's container, already rounded. An unmanaged one has none.
+	AMRequests     []yarn.ResourceRequest
+	MaxAttempts    int32
+	FailureWindow  time.Duration
+	KeepContainers bool
+}
+
+type application struct {
+	// The report's Attempt, AM and Usage are filled in on demand.
+	yarn.ApplicationReport
+	plan Plan
+	// attempt is the latest. It is nil only if the queue turned the application down.
+	attempt *attempt
+	// failures are the times of those that count toward MaxAttempts.
+	failures []time.Time
+	lifetime timer
+
+	demand     *sched.App
+	containers map[yarn.ContainerID]*container
+	meter      meter
+	// visited holds the nodes that may have the application's files.
+	visited map[*node]bool
+
+	// untold endings wait for the ApplicationMaster's next call, and told ones for the call after, which proves receipt.
+	untold, told []ending
+	// amEndings wait for the outcome to be saved.
+	amEndings []ending
+
+	changed bool
+	// unsaved counts the records that are on their way to the store.
+	unsaved int
+}
+
+// over reports whether nothing of the application runs any more. It may have
+// ended earlier, since an ApplicationMaster unregisters before it exits.
+func (app *application) over() bool {
+	return app.State.Ended() && (app.attempt == nil || app.attempt.over())
+}
+
+func (c *Cluster) addApplication(report yarn.ApplicationReport, plan Plan) *application {
+	app := &application{
+		ApplicationReport: report,
+		plan:              plan,
+		meter:             meter{origin: report.Submitted},
+		demand:            sched.NewApp(report.ID, report.Priority),
+		containers:        map[yarn.ContainerID]*container{},
+		visited:           map[*node]bool{},
+	}
+	c.apps[app.ID] = app
+	if !app.Deadline.IsZero() {
+		app.lifetime.fire = func() {
+			c.Kill(app.ID, fmt.Sprintf("Application is killed by ResourceManager as it has exceeded the lifetime period of %s.",
+				app.Deadline.Sub(app.Submitted).Round(time.Second)))
+		}
+		c.timers.set(&app.lifetime, app.Deadline)
+	}
+	return app
+}
+
+// Live reports whether an application is in memory. If not, it is in the store or nowhere.
+func (c *Cluster) Live(id yarn.ApplicationID) bool { return c.apps[id] != nil }
+
+// Kill ends an application. It does nothing to one that has ended.
+func (c *Cluster) Kill(id yarn.ApplicationID, reason string) {
+	if app := c.apps[id]; app != nil && !app.State.Ended() {
+		c.endApplication(app, yarn.ApplicationKilled, yarn.FinalKilled, reason)
+		c.endAttempt(app, yarn.AttemptKilled, reason)
+	}
+}
+
+// endApplication settles the outcome. The attempt ends apart.
+func (c *Cluster) endApplication(app *application, state yarn.ApplicationState, final yarn.FinalStatus, diagnostics string) {
+	app.State, app.FinalStatus, app.Finished = state, final, c.now
+	app.Diagnostics = c.clipDiagnostics(diagnostics)
+	c.timers.stop(&app.lifetime)
+	c.scheduler.Cancel(app.demand)
+	c.save(app)
+}
+
+func (c *Cluster) clipDiagnostics(text string) string { return clip(text, c.config.DiagnosticsLimit) }
+
+func (c *Cluster) save(app *application) {
+	if !app.changed {
+		app.changed = true
+		c.changed = append(c.changed, app)
+	}
+}
+
+// Saved says that one record of an application is durable, and does what waited for the latest.
+func (c *Cluster) Saved(id yarn.ApplicationID) {
+	app := c.apps[id]
+	if app.unsaved--; app.unsaved > 0 || app.changed {
+		return
+	}
+	settle(&app.amEndings)
+	if app.over() {
+		for visited := range app.visited {
+			visited.finish(id)
+		}
+		delete(c.apps, id)
+	} else if attempt := app.attempt; attempt.State == yarn.AttemptAllocatedSaving {
+		attempt.State = yarn.AttemptAllocated
+		c.effects.Launches = append(c.effects.Launches, app.launch())
+	}
+}

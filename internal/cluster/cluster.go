@@ -1,0 +1,168 @@
+// Package cluster is the ResourceManager's core: applications, their attempts and
+// containers, and nodes, on top of package sched.
+//
+// It is pure: it starts no goroutine, reads no clock and does no I/O, and the order of
+// a map never decides anything. Its one owner takes steps. A step is Advance, with the
+// time; any inputs; and Drain, which schedules and returns what to save and send.
+//
+// These hold after every step:
+//   - a container is in its application and on its node, and is charged to both, or none of these;
+//   - a container that was ended here keeps its room until its node stops listing it;
+//   - a node is told to forget an ending only once the ApplicationMaster has acknowledged
+//     it or is gone, or, for the ApplicationMaster's own, once the outcome is saved;
+//   - an ApplicationMaster is launched, and an application's files are deleted, only after Saved;
+//   - an application that has ended leaves memory once it is saved.
+//
+// Applications, attempts and the roster of nodes survive a crash, through Effects and the
+// Restore methods. Running containers come back from their nodes, and demand from the ApplicationMasters.
+package cluster
+
+import (
+	"container/list"
+	"time"
+
+	"github.com/bobbin-cluster/bobbin/internal/sched"
+	"github.com/bobbin-cluster/bobbin/yarn"
+)
+
+// grantBudget bounds the containers granted in one step or given in one reply,
+// so that no one's demand makes everyone else wait.
+const grantBudget = 1000
+
+// Config is the cluster's policy.
+type Config struct {
+	Scheduler sched.Config
+
+	// MaxApplications bounds the applications that have not ended.
+	MaxApplications int
+	// MaxAttempts is for applications that name no number, and GlobalMaxAttempts caps those that do.
+	MaxAttempts, GlobalMaxAttempts int32
+	MaxPriority                    int32
+	MaxTags, MaxTagLength          int
+	// DiagnosticsLimit is in bytes.
+	DiagnosticsLimit int
+
+	// AMExpiry and NodeExpiry are how long silence may last, and GrantExpiry how long a container may go unstarted.
+	AMExpiry, NodeExpiry, GrantExpiry time.Duration
+	// SchedulingWait is how long nodes have to register after a start.
+	SchedulingWait time.Duration
+}
+
+// Era is one run of the ResourceManager. Both parts rise durably at each start, which keeps ids unique.
+type Era struct {
+	Epoch     int32
+	Timestamp int64
+}
+
+// Effects is what a step asks of the world.
+type Effects struct {
+	// These are to be saved in one batch. Call Saved for each application once it is durable.
+	Applications  []Application
+	EndedAttempts []yarn.AttemptReport
+	Roster        []RosterChange
+
+	// EndedContainers is history: losing it loses detail, not work.
+	EndedContainers []yarn.ContainerReport
+	// Launches are ApplicationMasters to start. Call AMLaunched with each outcome.
+	Launches []Launch
+	// Stops are ApplicationMasters to stop now. Failing that, their node's next heartbeat does it.
+	Stops []Launch
+}
+
+// Cluster is the state of a cluster.
+type Cluster struct {
+	config    Config
+	era       Era
+	now       time.Time
+	timers    timers
+	scheduler *sched.Scheduler
+
+	apps         map[yarn.ApplicationID]*application
+	lastSequence int32
+	// changed lists the applications to save at the end of the step.
+	changed []*application
+
+	nodes map[yarn.NodeID]*node
+	// nodesByChange has the node whose state changed last at the back, and departed the node that left last.
+	nodesByChange, departed list.List
+	// awaited counts the nodes of the roster that have not registered in this era.
+	awaited  int
+	warmUp   timer
+	warmedUp bool
+
+	// tick orders events that may share a time. nmKeyTick is when the NM tokens' key last rolled.
+	tick, nmKeyTick uint64
+
+	effects Effects
+}
+
+// New returns an empty cluster.
+func New(now time.Time, config Config, era Era) *Cluster {
+	c := &Cluster{
+		config:    config,
+		era:       era,
+		now:       now,
+		scheduler: sched.New(config.Scheduler),
+		apps:      map[yarn.ApplicationID]*application{},
+		nodes:     map[yarn.NodeID]*node{},
+	}
+	c.warmUp.fire = func() {
+		c.warmedUp = true
+		c.scheduler.Pause(false)
+	}
+	c.timers.set(&c.warmUp, now.Add(config.SchedulingWait))
+	return c
+}
+
+// Advance begins a step: it sets the time, and expires whatever was due by then.
+func (c *Cluster) Advance(now time.Time) {
+	c.now = now
+	c.timers.fireDue(now)
+}
+
+// Drain ends a step.
+func (c *Cluster) Drain() Effects {
+	c.schedule()
+	for _, app := range c.changed {
+		app.changed = false
+		app.unsaved++
+		c.effects.Applications = append(c.effects.Applications, c.record(app))
+	}
+	effects := c.effects
+	c.changed, c.effects = nil, Effects{}
+	return effects
+}
+
+// NextStep is when a step is needed even if no input comes. It is zero if none is.
+func (c *Cluster) NextStep() time.Time {
+	if c.scheduler.Due() {
+		return c.now
+	}
+	return c.timers.next()
+}
+
+// NMKeyRolled makes each ApplicationMaster's next container on a node come with a new NM token.
+func (c *Cluster) NMKeyRolled() { c.nmKeyTick = c.nextTick() }
+
+// MaximumSize is the largest container that may be asked for.
+func (c *Cluster) MaximumSize() yarn.Resources { return c.scheduler.Maximum(c.warmedUp) }
+
+func (c *Cluster) schedule() {
+	for _, grant := range c.scheduler.Schedule(grantBudget) {
+		app := c.apps[grant.App.ID]
+		attempt := app.attempt
+		attempt.lastSequence++
+		id := yarn.ContainerID{Attempt: attempt.ID, Epoch: c.era.Epoch, Sequence: attempt.lastSequence}
+		granted := c.addContainer(app, id, grant, c.now)
+		if grant.IsAM {
+			c.amPlaced(app, granted)
+		} else {
+			attempt.undelivered = append(attempt.undelivered, granted)
+		}
+	}
+}
+
+func (c *Cluster) nextTick() uint64 {
+	c.tick++
+	return c.tick
+}

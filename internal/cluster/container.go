@@ -1,0 +1,129 @@
+package cluster
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/bobbin-cluster/bobbin/internal/sched"
+	"github.com/bobbin-cluster/bobbin/yarn"
+)
+
+// A container is granted, then delivered to whoever will start it, then listed by its node.
+type container struct {
+	id      yarn.ContainerID
+	app     *application
+	node    *node
+	grant   sched.Grant
+	created time.Time
+	// delivered is when the time to start the container began to run.
+	delivered time.Time
+	unused    timer
+	// listed is the tick at which the node last listed it, or 0 if it never has.
+	listed uint64
+}
+
+func (k *container) running() bool { return k.listed != 0 }
+func (k *container) live() bool    { return k.app.containers[k.id] == k }
+
+// Grant is a container with what its token must say.
+type Grant struct {
+	yarn.Container
+	Created, Expires time.Time
+}
+
+func (k *container) describe() Grant {
+	return Grant{
+		Container: yarn.Container{
+			ID:              k.id,
+			Node:            k.node.ID,
+			NodeHTTPAddress: k.node.httpAddress,
+			Size:            k.grant.Size,
+			Priority:        k.grant.Ask.Priority,
+			RequestID:       k.grant.Ask.RequestID,
+		},
+		Created: k.created,
+		Expires: k.unused.at,
+	}
+}
+
+func (c *Cluster) addContainer(app *application, id yarn.ContainerID, grant sched.Grant, created time.Time) *container {
+	k := &container{id: id, app: app, node: c.nodes[grant.Node.ID], grant: grant, created: created}
+	app.containers[id], k.node.containers[id] = k, k
+	app.meter.start(grant.Size, created)
+	return k
+}
+
+// deliver starts the time within which the container must run.
+func (c *Cluster) deliver(k *container) {
+	k.delivered = c.now
+	k.app.visited[k.node] = true
+	k.unused.fire = func() { c.abort(k, "Container expired since it was unused") }
+	c.timers.set(&k.unused, c.now.Add(c.config.GrantExpiry))
+}
+
+// abort ends a container on the ResourceManager's own decision.
+func (c *Cluster) abort(k *container, why string) {
+	if !k.live() {
+		return
+	}
+	if k.delivered.IsZero() {
+		c.removeContainer(k)
+		c.scheduler.Revoke(k.grant)
+		return
+	}
+	if k.running() || k.grant.IsAM {
+		c.addStray(k.node, k.id, k.grant.Size, k.listed)
+	}
+	c.endContainer(k, yarn.ExitAborted, why)
+}
+
+func (c *Cluster) endContainer(k *container, exit yarn.ExitStatus, diagnostics string) {
+	app := k.app
+	c.removeContainer(k)
+	c.scheduler.Release(k.grant)
+
+	report := k.report()
+	report.State, report.Finished = yarn.ContainerComplete, c.now
+	report.ExitStatus, report.Diagnostics = exit, c.clipDiagnostics(diagnostics)
+	c.effects.EndedContainers = append(c.effects.EndedContainers, report)
+
+	ended := ending{report.ContainerStatus, k.node}
+	k.node.unsettled[k.id] = true
+	if k != app.attempt.am {
+		app.untold = append(app.untold, ended)
+		return
+	}
+	app.attempt.am = nil
+	app.amEndings = append(app.amEndings, ended)
+	if !app.attempt.over() {
+		c.amExited(app, k, report.ContainerStatus)
+	}
+}
+
+func (c *Cluster) removeContainer(k *container) {
+	c.timers.stop(&k.unused)
+	k.app.meter.stop(k.grant.Size, k.created, c.now)
+	delete(k.app.containers, k.id)
+	delete(k.node.containers, k.id)
+}
+
+// ending is how a container ended. Until it is settled, the node keeps its own
+// record of it, so that a ResourceManager that restarts meanwhile hears of it again.
+type ending struct {
+	status yarn.ContainerStatus
+	node   *node
+}
+
+// settle empties a list of endings, and lets their nodes forget them.
+func settle(endings *[]ending) {
+	for _, ended := range *endings {
+		delete(ended.node.unsettled, ended.status.ID)
+		ended.node.forget(ended.status.ID)
+	}
+	*endings = nil
+}
+
+func inOrder(containers map[yarn.ContainerID]*container) []*container {
+	return slices.SortedFunc(maps.Values(containers), func(a, b *container) int { return a.id.Compare(b.id) })
+}

@@ -1,0 +1,175 @@
+package cluster
+
+import (
+	"container/list"
+	"slices"
+	"time"
+
+	"github.com/bobbin-cluster/bobbin/internal/sched"
+	"github.com/bobbin-cluster/bobbin/yarn"
+)
+
+const (
+	defaultRack = "/default-rack"
+	// maxDeparted bounds the lost and stopped nodes that reports still show.
+	maxDeparted = 10_000
+)
+
+// A node is NEW while it is only on the roster, RUNNING or UNHEALTHY
+// while it is registered, and LOST or SHUTDOWN once it has left.
+type node struct {
+	sched.Node
+	state       yarn.NodeState
+	capacity    yarn.Resources
+	httpAddress string
+	health      Health
+	silence     timer
+
+	containers map[yarn.ContainerID]*container
+	// strays run on the node but belong to no application. They keep their room until they are gone.
+	strays map[yarn.ContainerID]stray
+	// unsettled holds the endings that the node must not forget yet.
+	unsettled map[yarn.ContainerID]bool
+
+	// orders wait for the next heartbeat, and sent for the one after, which proves receipt.
+	orders, sent Orders
+
+	registeredTick, changedTick uint64
+	inChanges, inDeparted       *list.Element
+}
+
+type stray struct {
+	size   yarn.Resources
+	listed uint64
+}
+
+// Health is what a node says of itself.
+type Health struct {
+	Healthy bool
+	Report  string
+	Checked time.Time
+}
+
+// RosterChange puts a node on the list of those to wait for after a restart, or takes it off.
+type RosterChange struct {
+	Node    yarn.NodeID
+	Present bool
+	// Why is the reason for which a node left.
+	Why string
+}
+
+func (n *node) registered() bool { return n.state == yarn.NodeRunning || n.state == yarn.NodeUnhealthy }
+
+// forget and finish drop the order for a node that is away: it offers the same again when it registers.
+func (n *node) forget(id yarn.ContainerID) {
+	if n.registered() {
+		n.orders.Forget = append(n.orders.Forget, id)
+	}
+}
+
+func (n *node) finish(id yarn.ApplicationID) {
+	if n.registered() {
+		n.orders.Finish = append(n.orders.Finish, id)
+	}
+}
+
+func (c *Cluster) addNode(id yarn.NodeID) *node {
+	n := &node{
+		Node:       sched.Node{ID: id, Rack: defaultRack},
+		containers: map[yarn.ContainerID]*container{},
+		strays:     map[yarn.ContainerID]stray{},
+		unsettled:  map[yarn.ContainerID]bool{},
+	}
+	n.silence.fire = func() { c.depart(n, yarn.NodeLost, "it was silent for "+c.config.NodeExpiry.String()) }
+	c.nodes[id] = n
+	return n
+}
+
+func (c *Cluster) heardFromNode(n *node) { c.timers.set(&n.silence, c.now.Add(c.config.NodeExpiry)) }
+
+// setState is the one place where a node's state changes.
+func (c *Cluster) setState(n *node, state yarn.NodeState) {
+	if n.state == state {
+		return
+	}
+	if n.state == yarn.NodeNew {
+		if c.awaited--; c.awaited == 0 {
+			c.scheduler.Pause(false)
+		}
+	}
+	if n.inDeparted != nil {
+		c.departed.Remove(n.inDeparted)
+		n.inDeparted = nil
+	}
+	if n.inChanges != nil {
+		c.nodesByChange.Remove(n.inChanges)
+	}
+	n.state, n.changedTick, n.inChanges = state, c.nextTick(), c.nodesByChange.PushBack(n)
+
+	if state == yarn.NodeRunning {
+		c.scheduler.Offer(&n.Node, n.capacity)
+	} else {
+		c.scheduler.Withdraw(&n.Node)
+	}
+}
+
+// takeHealth ends the containers of a node that is unhealthy, as Hadoop does.
+func (c *Cluster) takeHealth(n *node, health Health) {
+	health.Report = clip(health.Report, maxText)
+	if n.health = health; health.Healthy {
+		c.setState(n, yarn.NodeRunning)
+		return
+	}
+	c.setState(n, yarn.NodeUnhealthy)
+	c.abortAll(n, "it is unhealthy: "+health.Report)
+}
+
+func (c *Cluster) abortAll(n *node, why string) {
+	for _, held := range inOrder(n.containers) {
+		c.abort(held, "Container released on a *lost* node. Node "+n.ID.String()+" is out of use because "+why)
+	}
+}
+
+func (c *Cluster) depart(n *node, state yarn.NodeState, why string) {
+	c.setState(n, state)
+	c.timers.stop(&n.silence)
+	c.abortAll(n, why)
+	c.dropStraysBefore(n, c.nextTick())
+	n.orders, n.sent = Orders{}, Orders{}
+	c.effects.Roster = append(c.effects.Roster, RosterChange{Node: n.ID, Why: why})
+
+	if n.inDeparted = c.departed.PushBack(n); c.departed.Len() > maxDeparted {
+		oldest := c.departed.Remove(c.departed.Front()).(*node)
+		c.nodesByChange.Remove(oldest.inChanges)
+		delete(c.nodes, oldest.ID)
+	}
+}
+
+func (c *Cluster) addStray(n *node, id yarn.ContainerID, size yarn.Resources, listed uint64) {
+	held, known := n.strays[id]
+	if !known {
+		held.size = size.Max(yarn.Resources{}).Min(n.capacity)
+		c.scheduler.Occupy(&n.Node, held.size)
+	}
+	held.listed = listed
+	n.strays[id] = held
+}
+
+// dropStraysBefore frees the room of the strays that the node has not listed since a tick.
+func (c *Cluster) dropStraysBefore(n *node, tick uint64) {
+	for id, held := range n.strays {
+		if held.listed < tick {
+			delete(n.strays, id)
+			c.scheduler.Occupy(&n.Node, yarn.Resources{}.Minus(held.size))
+		}
+	}
+}
+
+func (c *Cluster) nodesChangedSince(tick uint64) []yarn.NodeReport {
+	var reports []yarn.NodeReport
+	for e := c.nodesByChange.Back(); e != nil && e.Value.(*node).changedTick > tick; e = e.Prev() {
+		reports = append(reports, e.Value.(*node).report())
+	}
+	slices.Reverse(reports)
+	return reports
+}

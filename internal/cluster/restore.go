@@ -1,0 +1,94 @@
+package cluster
+
+import (
+	"slices"
+	"time"
+
+	"github.com/bobbin-cluster/bobbin/internal/sched"
+	"github.com/bobbin-cluster/bobbin/yarn"
+)
+
+// Application is what is saved of an application.
+type Application struct {
+	Report yarn.ApplicationReport
+	// Over means that nothing of it runs any more. Only the Report is needed from then on.
+	Over bool
+
+	Plan     Plan
+	Failures []time.Time
+	// Spent leaves out the containers that still run, which bring their own start times back.
+	Spent Spending
+	// Attempt is the latest, and AMNode where its AMContainer was placed.
+	Attempt yarn.AttemptReport
+	AMNode  yarn.NodeID
+}
+
+func (c *Cluster) record(app *application) Application {
+	record := Application{Report: c.report(app), Over: app.over()}
+	if !record.Over {
+		record.Plan, record.Failures, record.Spent = app.plan, slices.Clone(app.failures), app.meter.ended
+		record.Attempt = app.attempt.AttemptReport
+		if am := app.attempt.am; am != nil {
+			record.AMNode = am.node.ID
+		}
+	}
+	return record
+}
+
+// RestoreNode expects a node of the roster. Nothing is granted until all such nodes
+// are back or the scheduling wait is over, since their containers count too.
+func (c *Cluster) RestoreNode(id yarn.NodeID) {
+	if c.nodes[id] != nil {
+		return
+	}
+	n := c.addNode(id)
+	n.state = yarn.NodeNew
+	c.heardFromNode(n)
+	c.awaited++
+	c.scheduler.Pause(true)
+}
+
+// RestoreApplication takes back an application that was not Over. Restore everything
+// before the first other input. Its ApplicationMaster, if one runs, will register again.
+func (c *Cluster) RestoreApplication(record Application) {
+	app := c.addApplication(record.Report, record.Plan)
+	app.failures, app.meter.ended = record.Failures, record.Spent
+	c.setAttempt(app, record.Attempt)
+	a := app.attempt
+
+	if app.State.Ended() {
+		a.Diagnostics = app.Diagnostics
+	} else {
+		app.State, a.State = yarn.ApplicationAccepted, yarn.AttemptLaunched
+	}
+	switch {
+	case app.Unmanaged:
+		c.heardFrom(a)
+	case a.AMContainer == yarn.ContainerID{}:
+		c.askForAM(app)
+	default:
+		c.RestoreNode(record.AMNode)
+		ask := sched.KeyOf(app.plan.AMRequests[0])
+		a.am = c.addContainer(app, a.AMContainer, c.scheduler.Adopt(app.demand, &c.nodes[record.AMNode].Node, ask, true), a.Started)
+		c.deliver(a.am)
+		c.heardFrom(a)
+	}
+}
+
+// placeMissingAMsAgain deals with ApplicationMasters that were saved but that their node does not have.
+// A node forgets one only after its outcome is saved, so the crash came before the launch, and the attempt is still good.
+func (c *Cluster) placeMissingAMsAgain(n *node, statuses []yarn.ContainerStatus) {
+	for _, k := range inOrder(n.containers) {
+		if !k.grant.IsAM || slices.ContainsFunc(statuses, func(s yarn.ContainerStatus) bool { return s.ID == k.id }) {
+			continue
+		}
+		if app := k.app; app.State.Ended() || app.attempt.session != nil {
+			c.abort(k, "Node "+n.ID.String()+" came back without the container")
+		} else {
+			c.removeContainer(k)
+			c.scheduler.Release(k.grant)
+			c.askForAM(app)
+			c.save(app)
+		}
+	}
+}

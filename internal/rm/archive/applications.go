@@ -1,0 +1,124 @@
+package archive
+
+import (
+	"errors"
+	"iter"
+	"strings"
+	"time"
+
+	"github.com/bobbin-cluster/bobbin/internal/cluster"
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
+	"github.com/bobbin-cluster/bobbin/internal/store"
+	"github.com/bobbin-cluster/bobbin/yarn"
+)
+
+const (
+	livePrefix        = "live/"
+	launchPrefix      = "launch/"
+	donePrefix        = "done/"
+	diagnosticsPrefix = "diagnostics/"
+	doneCountKey      = "done-count"
+)
+
+// SaveLaunch saves how to start an application's ApplicationMaster.
+func SaveLaunch(id yarn.ApplicationID, launch *pb.LaunchContext) store.Change {
+	return put(launchPrefix+applicationKey(id), launch)
+}
+
+// Launch reads what SaveLaunch saved, with any fields that only a stock node knows.
+func (a *Archive) Launch(id yarn.ApplicationID) (*pb.LaunchContext, error) {
+	return get[pb.LaunchContext](a.State, launchPrefix+applicationKey(id))
+}
+
+// SaveApplication saves an application. Once it is over, its launch context and the secrets in it go.
+func SaveApplication(app cluster.Application) []store.Change {
+	key := applicationKey(app.Report.ID)
+	var changes []store.Change
+	if app.Report.Diagnostics != "" {
+		changes = append(changes, store.Put(diagnosticsPrefix+key, []byte(app.Report.Diagnostics)))
+	}
+	app.Report.Diagnostics, app.Attempt.Diagnostics = "", ""
+
+	record := &ApplicationRecord{Report: pb.FromApplicationReport(app.Report, app.Report.Submitted)}
+	if app.Over {
+		return append(changes, put(donePrefix+key, record), store.Delete(livePrefix+key), store.Delete(launchPrefix+key))
+	}
+	record.AmRequests = pb.Map(app.Plan.AMRequests, pb.FromResourceRequest)
+	record.MaxAttempts = &app.Plan.MaxAttempts
+	record.FailureWindowMillis = new(app.Plan.FailureWindow.Milliseconds())
+	record.KeepContainers = &app.Plan.KeepContainers
+	record.Failures = pb.Map(app.Failures, time.Time.UnixMilli)
+	record.SpentMemoryMibSeconds, record.SpentVcoreSeconds = &app.Spent.MemoryMiBSeconds, &app.Spent.VCoreSeconds
+	record.Attempt, record.AmNode = pb.FromAttemptReport(app.Attempt), pb.FromNodeID(app.AMNode)
+	return append(changes, put(livePrefix+key, record))
+}
+
+// Live yields the applications that are not over.
+func (a *Archive) Live() iter.Seq2[cluster.Application, error] {
+	return scan(a.State, livePrefix, func(record *ApplicationRecord) cluster.Application {
+		return cluster.Application{
+			Report: a.WithDiagnostics(record.GetReport().Yarn()),
+			Plan: cluster.Plan{
+				AMRequests:     pb.Map(record.GetAmRequests(), (*pb.ResourceRequest).Yarn),
+				MaxAttempts:    record.GetMaxAttempts(),
+				FailureWindow:  time.Duration(record.GetFailureWindowMillis()) * time.Millisecond,
+				KeepContainers: record.GetKeepContainers(),
+			},
+			Failures: pb.Map(record.GetFailures(), time.UnixMilli),
+			Spent:    cluster.Spending{MemoryMiBSeconds: record.GetSpentMemoryMibSeconds(), VCoreSeconds: record.GetSpentVcoreSeconds()},
+			Attempt:  record.GetAttempt().Yarn(),
+			AMNode:   record.GetAmNode().Yarn(),
+		}
+	})
+}
+
+// Done reads an application that is over, without its diagnostics.
+func (a *Archive) Done(id yarn.ApplicationID) (yarn.ApplicationReport, error) {
+	record, err := get[ApplicationRecord](a.State, donePrefix+applicationKey(id))
+	return record.GetReport().Yarn(), err
+}
+
+// AllDone yields the applications that are over, oldest first, without their diagnostics.
+func (a *Archive) AllDone() iter.Seq2[yarn.ApplicationReport, error] {
+	return scan(a.State, donePrefix, func(record *ApplicationRecord) yarn.ApplicationReport { return record.GetReport().Yarn() })
+}
+
+// WithDiagnostics completes a stored report. If the text is damaged, the report says so in its place.
+func (a *Archive) WithDiagnostics(report yarn.ApplicationReport) yarn.ApplicationReport {
+	text, err := a.State.Get(diagnosticsPrefix + applicationKey(report.ID))
+	if report.Diagnostics = string(text); err != nil && !errors.Is(err, store.ErrNotFound) {
+		report.Diagnostics = "The diagnostics cannot be read: " + err.Error()
+	}
+	return report
+}
+
+// SaveDoneCount saves how many applications are over, so that a start need not count them.
+func SaveDoneCount(count int) store.Change {
+	return put(doneCountKey, &CountRecord{Count: new(int64(count))})
+}
+
+// DoneCount reads what SaveDoneCount saved, or failing that counts.
+func (a *Archive) DoneCount() (count int) {
+	if record, err := get[CountRecord](a.State, doneCountKey); err == nil {
+		return int(record.GetCount())
+	}
+	for range a.State.Scan(donePrefix) {
+		count++
+	}
+	return count
+}
+
+// DropOldest makes the changes, one list for each store, that remove every
+// trace of the oldest applications that are over. It says how many it found.
+func (a *Archive) DropOldest(count int) (state, history []store.Change, found int) {
+	for record := range a.State.Scan(donePrefix) {
+		key, ok := strings.CutPrefix(record.Key, donePrefix)
+		if !ok || found == count {
+			break
+		}
+		found++
+		state = append(state, store.Delete(record.Key), store.Delete(diagnosticsPrefix+key), store.DeletePrefix(attemptPrefix+key+"/"))
+		history = append(history, store.DeletePrefix(containerPrefix+key+"/"))
+	}
+	return state, history, found
+}

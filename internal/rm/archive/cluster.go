@@ -1,0 +1,64 @@
+package archive
+
+import (
+	"errors"
+	"iter"
+	"time"
+
+	"github.com/bobbin-cluster/bobbin/internal/cluster"
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/token"
+	"github.com/bobbin-cluster/bobbin/internal/store"
+	"github.com/bobbin-cluster/bobbin/yarn"
+)
+
+const (
+	eraKey     = "era"
+	keysPrefix = "keys/"
+	nodePrefix = "node/"
+)
+
+// NextEra is the era that follows the stored one, even if the clock has gone back, and the change that saves it.
+func (a *Archive) NextEra(now time.Time) (cluster.Era, store.Change, error) {
+	era := cluster.Era{Timestamp: now.UnixMilli()}
+	last, err := get[EraRecord](a.State, eraKey)
+	if err == nil {
+		era = cluster.Era{Epoch: last.GetEpoch() + 1, Timestamp: max(era.Timestamp, last.GetTimestamp()+1)}
+	} else if !errors.Is(err, store.ErrNotFound) {
+		return cluster.Era{}, store.Change{}, err
+	}
+	return era, put(eraKey, &EraRecord{Epoch: &era.Epoch, Timestamp: &era.Timestamp}), nil
+}
+
+// Keys are those of one kind of token.
+type Keys struct {
+	token.Ring
+	NewestMade time.Time
+}
+
+// SaveKeys saves the keys of one kind of token.
+func SaveKeys(kind string, keys Keys) store.Change {
+	record := func(key token.Key) *KeyRecord { return &KeyRecord{Id: &key.ID, Secret: key.Secret} }
+	return put(keysPrefix+kind, &KeysRecord{Current: record(keys.Current), Next: record(keys.Next), NewestMade: pb.Millis(keys.NewestMade)})
+}
+
+// Keys reads what SaveKeys saved.
+func (a *Archive) Keys(kind string) (Keys, error) {
+	record, err := get[KeysRecord](a.State, keysPrefix+kind)
+	key := func(record *KeyRecord) token.Key { return token.Key{ID: record.GetId(), Secret: record.GetSecret()} }
+	return Keys{token.Ring{Current: key(record.GetCurrent()), Next: key(record.GetNext())}, pb.Time(record.GetNewestMade())}, err
+}
+
+// SaveRoster puts a node on the roster, or takes it off.
+func SaveRoster(change cluster.RosterChange) store.Change {
+	key := nodePrefix + change.Node.String()
+	if change.Present {
+		return put(key, pb.FromNodeID(change.Node))
+	}
+	return store.Delete(key)
+}
+
+// Roster yields the nodes that were registered.
+func (a *Archive) Roster() iter.Seq2[yarn.NodeID, error] {
+	return scan(a.State, nodePrefix, (*pb.NodeID).Yarn)
+}

@@ -1,0 +1,65 @@
+package archive
+
+import (
+	"fmt"
+	"iter"
+
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
+	"github.com/bobbin-cluster/bobbin/internal/store"
+	"github.com/bobbin-cluster/bobbin/yarn"
+)
+
+const (
+	attemptPrefix   = "attempt/"
+	containerPrefix = "container/"
+
+	// An application that runs for ever keeps its latest attempts, and of each its first container and its latest.
+	keptAttempts   = 100
+	keptContainers = 100_000
+)
+
+// SaveAttempt makes the changes, one list for each store, that save an attempt which has ended.
+func SaveAttempt(report yarn.AttemptReport) (state, history []store.Change) {
+	state = []store.Change{put(attemptPrefix+attemptKey(report.ID), pb.FromAttemptReport(report))}
+	if old := (yarn.AttemptID{Application: report.ID.Application, Number: report.ID.Number - keptAttempts}); old.Number > 0 {
+		state = append(state, store.Delete(attemptPrefix+attemptKey(old)))
+		history = []store.Change{store.DeletePrefix(containerPrefix + attemptKey(old) + "/")}
+	}
+	return state, history
+}
+
+// Attempt reads an attempt that has ended.
+func (a *Archive) Attempt(id yarn.AttemptID) (yarn.AttemptReport, error) {
+	record, err := get[pb.AttemptReport](a.State, attemptPrefix+attemptKey(id))
+	return record.Yarn(), err
+}
+
+// Attempts yields an application's attempts that have ended, in order.
+func (a *Archive) Attempts(id yarn.ApplicationID) iter.Seq2[yarn.AttemptReport, error] {
+	return scan(a.State, attemptPrefix+applicationKey(id)+"/", (*pb.AttemptReport).Yarn)
+}
+
+func containerKey(id yarn.ContainerID) string {
+	return fmt.Sprintf("%s%s/%07d-%013d", containerPrefix, attemptKey(id.Attempt), id.Epoch, id.Sequence)
+}
+
+// SaveContainer makes the changes to the history store that save a container which has ended.
+func SaveContainer(report yarn.ContainerReport) []store.Change {
+	changes := []store.Change{put(containerKey(report.ID), pb.FromContainerReport(report))}
+	old := report.ID
+	if old.Sequence -= keptContainers; old.Sequence > 1 {
+		changes = append(changes, store.Delete(containerKey(old)))
+	}
+	return changes
+}
+
+// Container reads a container that has ended.
+func (a *Archive) Container(id yarn.ContainerID) (yarn.ContainerReport, error) {
+	record, err := get[pb.ContainerReport](a.History, containerKey(id))
+	return record.Yarn(), err
+}
+
+// Containers yields an attempt's containers that have ended, in order.
+func (a *Archive) Containers(id yarn.AttemptID) iter.Seq2[yarn.ContainerReport, error] {
+	return scan(a.History, containerPrefix+attemptKey(id)+"/", (*pb.ContainerReport).Yarn)
+}

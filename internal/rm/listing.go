@@ -1,0 +1,125 @@
+package rm
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/bobbin-cluster/bobbin/internal/cluster"
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
+	"github.com/bobbin-cluster/bobbin/yarn"
+)
+
+const (
+	// reportsPerStep is how much of a listing is made before others get the lock.
+	reportsPerStep = 128
+	// maxListingBytes stays under the 128 MiB at which a stock client drops a reply.
+	maxListingBytes = 120 << 20
+	unlimited       = math.MaxInt64
+)
+
+// gather reports on many things, in the order of their ids, in short steps. Those that go meanwhile are left out.
+func gather[ID, Report any](rm *RM, list func(*cluster.Cluster) []ID, compare func(ID, ID) int, report func(*cluster.Cluster, ID) (Report, bool)) []Report {
+	var ids []ID
+	rm.step(func(core *cluster.Cluster) { ids = list(core) })
+	slices.SortFunc(ids, compare)
+	reports := make([]Report, 0, len(ids))
+	for some := range slices.Chunk(ids, reportsPerStep) {
+		rm.step(func(core *cluster.Cluster) {
+			for _, id := range some {
+				if r, ok := report(core, id); ok {
+					reports = append(reports, r)
+				}
+			}
+		})
+	}
+	return reports
+}
+
+// listing collects a reply's reports, up to the number that the caller wants and the size that it can take.
+type listing[M proto.Message] struct {
+	limit   int64
+	reports []M
+	bytes   int
+}
+
+// add reports whether to go on.
+func (l *listing[M]) add(report M) bool {
+	if int64(len(l.reports)) < l.limit {
+		l.reports = append(l.reports, report)
+		l.bytes += proto.Size(report)
+	}
+	return int64(len(l.reports)) < l.limit && l.bytes <= maxListingBytes
+}
+
+func (l *listing[M]) result() ([]M, error) {
+	if l.bytes > maxListingBytes {
+		return nil, yarn.ErrRefused.Withf("The listing passed %d MiB after %d entries. Ask for fewer, with a filter or a limit.", maxListingBytes>>20, len(l.reports))
+	}
+	return l.reports, nil
+}
+
+// filter picks applications. An empty set lets all through.
+type filter struct {
+	types, users, queues, tags set[string]
+	states                     set[yarn.ApplicationState]
+	owner, name                *string
+	started, finished          span
+	limit                      int64
+}
+
+// span is a range of Unix milliseconds, with both ends.
+type span struct{ from, to int64 }
+
+func (s span) holds(t time.Time) bool { return s.from <= *pb.Millis(t) && *pb.Millis(t) <= s.to }
+
+type set[T comparable] map[T]bool
+
+func setOf[T comparable](members []T) set[T] {
+	s := set[T]{}
+	for _, member := range members {
+		s[member] = true
+	}
+	return s
+}
+
+func (s set[T]) admits(value T) bool { return len(s) == 0 || s[value] }
+
+func newFilter(m *pb.ApplicationsRequest, caller string) filter {
+	orUnlimited := func(bound *int64) int64 { return *cmp.Or(bound, new(int64(unlimited))) }
+	f := filter{
+		types:    setOf(pb.Map(m.GetApplicationTypes(), strings.ToLower)),
+		users:    setOf(m.GetUsers()),
+		queues:   setOf(m.GetQueues()),
+		tags:     setOf(pb.Map(m.GetApplicationTags(), strings.ToLower)),
+		states:   setOf(pb.Map(m.GetApplicationStates(), pb.ApplicationState.Yarn)),
+		name:     m.Name,
+		started:  span{m.GetStartBegin(), orUnlimited(m.StartEnd)},
+		finished: span{m.GetFinishBegin(), orUnlimited(m.FinishEnd)},
+		limit:    orUnlimited(m.Limit),
+	}
+	if f.queues[cluster.QueueName] {
+		f.queues[cluster.QueuePath] = true
+	}
+	if m.GetScope() == pb.Scope_SCOPE_OWN {
+		f.owner = &caller
+	}
+	return f
+}
+
+func (f filter) passes(r yarn.ApplicationReport) bool {
+	return f.states.admits(r.State) && f.users.admits(r.User) && f.queues.admits(r.Queue) &&
+		(len(f.types) == 0 || f.types[strings.ToLower(r.Type)]) &&
+		(len(f.tags) == 0 || slices.ContainsFunc(r.Tags, f.tags.admits)) &&
+		(f.owner == nil || *f.owner == r.User) && (f.name == nil || *f.name == r.Name) &&
+		f.started.holds(r.Submitted) && f.finished.holds(r.Finished)
+}
+
+// admitsEnded says whether the store needs to be read at all.
+func (f filter) admitsEnded() bool {
+	return f.states.admits(yarn.ApplicationFinished) || f.states.admits(yarn.ApplicationFailed) || f.states.admits(yarn.ApplicationKilled)
+}

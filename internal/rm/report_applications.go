@@ -1,0 +1,157 @@
+package rm
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/bobbin-cluster/bobbin/internal/cluster"
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/ipc"
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
+	"github.com/bobbin-cluster/bobbin/internal/store"
+	"github.com/bobbin-cluster/bobbin/yarn"
+)
+
+func (rm *RM) getApplication(ctx context.Context, caller ipc.Caller, request *pb.ApplicationRequest) (*pb.ApplicationResponse, error) {
+	id := request.GetApplicationId().Yarn()
+	var report yarn.ApplicationReport
+	var live, awaitsAM bool
+	err := rm.stepDurably(ctx, id, func(core *cluster.Cluster) error {
+		report, live = core.ApplicationReport(id)
+		awaitsAM = core.AwaitsUnmanagedAM(report.Attempt)
+		return nil
+	})
+	if err == nil && !live {
+		report, err = rm.done(id)
+		report = rm.archive.WithDiagnostics(report)
+	}
+	if err != nil {
+		return nil, err
+	}
+	m := pb.FromApplicationReport(report, time.Now())
+	if awaitsAM && caller.User == report.User {
+		m.AmRmToken = pb.FromToken(rm.amrmToken(report.Attempt))
+	}
+	return &pb.ApplicationResponse{ApplicationReport: m}, nil
+}
+
+func (rm *RM) getApplications(ctx context.Context, caller ipc.Caller, request *pb.ApplicationsRequest) (*pb.ApplicationsResponse, error) {
+	reports, err := rm.applications(ctx, newFilter(request, caller.User))
+	return &pb.ApplicationsResponse{Applications: reports}, err
+}
+
+// applications lists the live ones and then those that are over, each oldest first.
+func (rm *RM) applications(ctx context.Context, filter filter) ([]*pb.ApplicationReport, error) {
+	var batch store.Batch
+	live := gather(rm, (*cluster.Cluster).ApplicationIDs, yarn.ApplicationID.Compare,
+		func(core *cluster.Cluster, id yarn.ApplicationID) (yarn.ApplicationReport, bool) {
+			batch = max(batch, rm.latestBatch[id])
+			return core.ApplicationReport(id)
+		})
+	if err := rm.await(ctx, batch); err != nil {
+		return nil, err
+	}
+
+	now := time.Now()
+	list := listing[*pb.ApplicationReport]{limit: filter.limit}
+	for _, report := range live {
+		if filter.passes(report) && !list.add(pb.FromApplicationReport(report, now)) {
+			return list.result()
+		}
+	}
+	if !filter.admitsEnded() {
+		return list.result()
+	}
+	for report := range sound(rm.log, rm.archive.AllDone()) {
+		_, listed := slices.BinarySearchFunc(live, report.ID, func(r yarn.ApplicationReport, id yarn.ApplicationID) int { return r.ID.Compare(id) })
+		if !listed && filter.passes(report) && !list.add(pb.FromApplicationReport(rm.archive.WithDiagnostics(report), now)) {
+			break
+		}
+	}
+	return list.result()
+}
+
+func (rm *RM) getAttempt(ctx context.Context, _ ipc.Caller, request *pb.AttemptRequest) (*pb.AttemptResponse, error) {
+	report, err := rm.attempt(ctx, request.GetApplicationAttemptId().Yarn())
+	return &pb.AttemptResponse{ApplicationAttemptReport: pb.FromAttemptReport(report)}, err
+}
+
+func (rm *RM) attempt(ctx context.Context, id yarn.AttemptID) (yarn.AttemptReport, error) {
+	report, live, err := rm.liveAttempt(ctx, id.Application)
+	if err != nil || live && report.ID == id {
+		return report, err
+	}
+	report, err = rm.archive.Attempt(id)
+	if errors.Is(err, store.ErrNotFound) {
+		err = yarn.ErrAttemptNotFound.Withf("ApplicationAttempt with id '%s' doesn't exist in RM.", id)
+	}
+	return report, err
+}
+
+// liveAttempt returns once all the attempts before it are in the store.
+func (rm *RM) liveAttempt(ctx context.Context, id yarn.ApplicationID) (report yarn.AttemptReport, live bool, err error) {
+	err = rm.withApplication(ctx, id, func(core *cluster.Cluster) { report, live = core.AttemptReport(id) })
+	return report, live, err
+}
+
+func (rm *RM) getAttempts(ctx context.Context, _ ipc.Caller, request *pb.ApplicationRequest) (*pb.AttemptsResponse, error) {
+	id := request.GetApplicationId().Yarn()
+	latest, live, err := rm.liveAttempt(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	reports := slices.Collect(sound(rm.log, rm.archive.Attempts(id)))
+	if live && (len(reports) == 0 || reports[len(reports)-1].ID.Number < latest.ID.Number) {
+		reports = append(reports, latest)
+	}
+	return &pb.AttemptsResponse{ApplicationAttempts: pb.Map(reports, pb.FromAttemptReport)}, nil
+}
+
+func (rm *RM) getContainer(ctx context.Context, _ ipc.Caller, request *pb.ContainerRequest) (*pb.ContainerResponse, error) {
+	id := request.GetContainerId().Yarn()
+	if _, err := rm.attempt(ctx, id.Attempt); err != nil {
+		return nil, err
+	}
+	var report yarn.ContainerReport
+	var live bool
+	var err error
+	rm.step(func(core *cluster.Cluster) { report, live = core.ContainerReport(id) })
+	if !live {
+		rm.awaitHistory(ctx)
+		report, err = rm.archive.Container(id)
+	}
+	if errors.Is(err, store.ErrNotFound) {
+		err = yarn.ErrContainerNotFound.Withf("Container with id '%s' doesn't exist in RM.", id)
+	}
+	return &pb.ContainerResponse{ContainerReport: pb.FromContainerReport(report)}, err
+}
+
+// getContainers lists what a live attempt holds now, as Hadoop does, and all that an ended one had.
+func (rm *RM) getContainers(ctx context.Context, _ ipc.Caller, request *pb.AttemptRequest) (*pb.ContainersResponse, error) {
+	id := request.GetApplicationAttemptId().Yarn()
+	attempt, err := rm.attempt(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	var reports iter.Seq[yarn.ContainerReport]
+	if attempt.Finished.IsZero() {
+		ids := func(core *cluster.Cluster) []yarn.ContainerID { return core.ContainerIDs(id.Application) }
+		reports = slices.Values(gather(rm, ids, yarn.ContainerID.Compare, (*cluster.Cluster).ContainerReport))
+	} else {
+		rm.awaitHistory(ctx)
+		reports = sound(rm.log, rm.archive.Containers(id))
+	}
+	list := listing[*pb.ContainerReport]{limit: unlimited}
+	for report := range reports {
+		if !list.add(pb.FromContainerReport(report)) {
+			break
+		}
+	}
+	containers, err := list.result()
+	return &pb.ContainersResponse{Containers: containers}, err
+}
+
+// awaitHistory lets a container that has just ended be found. If that store is failing, what it has will do.
+func (rm *RM) awaitHistory(ctx context.Context) { _ = rm.history.Wait(ctx, rm.history.Last()) }

@@ -1,0 +1,213 @@
+// Package rm is the ResourceManager: a shell of ports, stores and clocks round package cluster.
+//
+// One lock guards the core, and is held for one step at a time, never across I/O. A step's
+// records go to a journal, and a reply that shows an application waits until that application
+// is durable. A grant never waits. Tokens are signed outside the lock.
+//
+// Starting is recovering: the era rises durably, and the keys, the roster and the
+// live applications come back from the store, before any port is served.
+package rm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/bobbin-cluster/bobbin/internal/cluster"
+	"github.com/bobbin-cluster/bobbin/internal/config"
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/ipc"
+	"github.com/bobbin-cluster/bobbin/internal/rm/archive"
+	"github.com/bobbin-cluster/bobbin/internal/sched"
+	"github.com/bobbin-cluster/bobbin/internal/store"
+	"github.com/bobbin-cluster/bobbin/yarn"
+)
+
+// Options configure a ResourceManager.
+type Options struct {
+	Settings config.ResourceManager
+	Logger   *slog.Logger
+	Version  string
+}
+
+// Addresses are where a ResourceManager listens, as host:port.
+type Addresses struct {
+	Client, Scheduler, Tracker string
+}
+
+// RM is a running ResourceManager.
+type RM struct {
+	settings  config.ResourceManager
+	log       *slog.Logger
+	version   string
+	era       cluster.Era
+	addresses Addresses
+	servers   []*ipc.Server
+
+	archive          *archive.Archive
+	journal, history *store.Journal
+	keys             struct{ amrm, nm, container keyring }
+
+	// ctx ends the background work, which is started under mu, and only while ctx is live.
+	ctx        context.Context
+	cancel     context.CancelFunc
+	background sync.WaitGroup
+	pruneDue   chan struct{}
+
+	// admission makes one step of looking for an application in the store and submitting it.
+	admission sync.Mutex
+
+	mu   sync.Mutex
+	core *cluster.Cluster
+	// staged changes join the batch of the step under way.
+	staged []store.Change
+	// saving lists the records on their way to the store, oldest first, and latestBatch has each application's last.
+	saving      []savedApplication
+	latestBatch map[yarn.ApplicationID]store.Batch
+	doneCount   int
+	alarm       *time.Timer
+	alarmAt     time.Time
+	// Each trouble is logged when it starts and ends, not at every step.
+	storeFailing, historyFull bool
+}
+
+// Start recovers from the store and begins to serve.
+func Start(options Options) (*RM, error) {
+	stores, err := archive.Open(options.Settings.StateDir)
+	if err != nil {
+		return nil, err
+	}
+	rm := &RM{
+		settings:    options.Settings,
+		log:         options.Logger,
+		version:     options.Version,
+		archive:     stores,
+		pruneDue:    make(chan struct{}, 1),
+		latestBatch: map[yarn.ApplicationID]store.Batch{},
+	}
+	rm.ctx, rm.cancel = context.WithCancel(context.Background())
+	rm.journal = store.NewJournal(stores.State, rm.committed)
+	rm.history = store.NewJournal(stores.History, nil)
+
+	// Binding comes first, so that a start which cannot serve leaves the era as it was.
+	listeners, err := listen(rm.settings.ClientAddress, rm.settings.SchedulerAddress, rm.settings.TrackerAddress)
+	if err == nil {
+		err = rm.restore()
+	}
+	if err != nil {
+		for _, listener := range listeners {
+			_ = listener.Close()
+		}
+		return nil, errors.Join(err, rm.Close())
+	}
+
+	rm.addresses = Addresses{
+		Client:    rm.serve(listeners[0], nil, rm.handleClients),
+		Scheduler: rm.serve(listeners[1], rm.authenticateAM, rm.handleMasters),
+		Tracker:   rm.serve(listeners[2], nil, rm.handleNodes),
+	}
+	for _, ring := range rm.keyrings() {
+		rm.background.Go(func() { rm.roll(ring) })
+	}
+	rm.background.Go(rm.prune)
+	rm.step(nil)
+	rm.log.Info("resourcemanager started", "clients", rm.addresses.Client, "scheduler", rm.addresses.Scheduler,
+		"tracker", rm.addresses.Tracker, "epoch", rm.era.Epoch, "state", rm.settings.StateDir)
+	return rm, nil
+}
+
+// Addresses says where the ResourceManager listens.
+func (rm *RM) Addresses() Addresses { return rm.addresses }
+
+// KillAll kills every application that has not ended.
+func (rm *RM) KillAll(reason string) {
+	rm.step(func(core *cluster.Cluster) {
+		for _, id := range core.ApplicationIDs() {
+			core.Kill(id, reason)
+		}
+	})
+}
+
+// Close stops serving and saves what is pending. Applications run on, for the next start to take back.
+func (rm *RM) Close() error {
+	var errs []error
+	for _, server := range rm.servers {
+		errs = append(errs, server.Close())
+	}
+	rm.mu.Lock()
+	rm.cancel()
+	if rm.alarm != nil {
+		rm.alarm.Stop()
+	}
+	rm.mu.Unlock()
+	rm.background.Wait()
+	return errors.Join(append(errs, rm.journal.Close(), rm.history.Close(), rm.archive.Close())...)
+}
+
+// listen returns the listeners that it opened even if it fails.
+func listen(addresses ...config.Address) (listeners []net.Listener, err error) {
+	for _, address := range addresses {
+		listener, err := net.Listen("tcp", address.String())
+		if err != nil {
+			return listeners, fmt.Errorf("%w (%s)", err, address.Source())
+		}
+		listeners = append(listeners, listener)
+	}
+	return listeners, nil
+}
+
+func (rm *RM) serve(listener net.Listener, authenticate ipc.Authenticator, handle func(*ipc.Server)) (address string) {
+	server := ipc.NewServer(ipc.ServerConfig{Authenticate: authenticate, MaxFrame: rm.settings.MaxFrameBytes, Logger: rm.log})
+	handle(server)
+	rm.servers = append(rm.servers, server)
+	rm.background.Go(func() {
+		if err := server.Serve(listener); err != nil {
+			rm.log.Error("no longer serving", "address", listener.Addr().String(), "error", err)
+		}
+	})
+	return listener.Addr().String()
+}
+
+func (rm *RM) restore() error {
+	now := time.Now()
+	era, saveEra, err := rm.archive.NextEra(now)
+	if err != nil {
+		return fmt.Errorf("reading the store in %s: %w", rm.settings.StateDir, err)
+	}
+	if err := rm.archive.State.Commit(append(rm.restoreKeys(now), saveEra)...); err != nil {
+		return fmt.Errorf("writing to the store in %s: %w", rm.settings.StateDir, err)
+	}
+	rm.era, rm.doneCount = era, rm.archive.DoneCount()
+	rm.core = cluster.New(now, clusterConfig(rm.settings), era)
+	for id := range sound(rm.log, rm.archive.Roster()) {
+		rm.core.RestoreNode(id)
+	}
+	for app := range sound(rm.log, rm.archive.Live()) {
+		rm.core.RestoreApplication(app)
+	}
+	return nil
+}
+
+func clusterConfig(s config.ResourceManager) cluster.Config {
+	scheduler := sched.Config{Minimum: s.MinAllocation, Maximum: s.MaxAllocation, CountVCores: s.CountVCores, AMShare: s.AMShare}
+	if s.AMBlacklisting {
+		scheduler.AMAvoidShare = s.AMBlacklistThreshold
+	}
+	return cluster.Config{
+		Scheduler:         scheduler,
+		MaxApplications:   s.MaxApplications,
+		MaxAttempts:       int32(s.MaxAttempts),
+		GlobalMaxAttempts: int32(s.GlobalMaxAttempts),
+		MaxPriority:       s.MaxPriority,
+		MaxTags:           s.MaxTags,
+		MaxTagLength:      s.MaxTagLength,
+		DiagnosticsLimit:  s.MaxDiagnosticsBytes,
+		AMExpiry:          s.AMExpiry,
+		NodeExpiry:        s.NodeExpiry,
+		GrantExpiry:       s.ContainerExpiry,
+		SchedulingWait:    s.SchedulingWait,
+	}
+}

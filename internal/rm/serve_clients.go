@@ -1,0 +1,137 @@
+package rm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+
+	"github.com/bobbin-cluster/bobbin/internal/cluster"
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/ipc"
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/protocol"
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/token"
+	"github.com/bobbin-cluster/bobbin/internal/rm/archive"
+	"github.com/bobbin-cluster/bobbin/internal/store"
+	"github.com/bobbin-cluster/bobbin/yarn"
+)
+
+func (rm *RM) handleClients(server *ipc.Server) {
+	protocol.NewApplication.Handle(server, rm.newApplication)
+	protocol.SubmitApplication.Handle(server, rm.submit)
+	protocol.KillApplication.Handle(server, rm.kill)
+	protocol.FailAttempt.Handle(server, rm.failAttempt)
+
+	protocol.GetApplication.Handle(server, rm.getApplication)
+	protocol.GetApplications.Handle(server, rm.getApplications)
+	protocol.GetAttempt.Handle(server, rm.getAttempt)
+	protocol.GetAttempts.Handle(server, rm.getAttempts)
+	protocol.GetContainer.Handle(server, rm.getContainer)
+	protocol.GetContainers.Handle(server, rm.getContainers)
+
+	protocol.GetNodes.Handle(server, rm.getNodes)
+	protocol.GetMetrics.Handle(server, rm.getMetrics)
+	protocol.GetQueue.Handle(server, rm.getQueue)
+	protocol.GetQueueRights.Handle(server, getQueueRights)
+	protocol.GetResourceTypes.Handle(server, getResourceTypes)
+}
+
+func (rm *RM) newApplication(context.Context, ipc.Caller, *pb.Empty) (*pb.NewApplicationResponse, error) {
+	var id yarn.ApplicationID
+	var maximum yarn.Resources
+	rm.step(func(core *cluster.Cluster) { id, maximum = core.NewApplicationID(), core.MaximumSize() })
+	return &pb.NewApplicationResponse{ApplicationId: pb.FromApplicationID(id), MaximumCapability: pb.FromResources(maximum)}, nil
+}
+
+func (rm *RM) submit(ctx context.Context, caller ipc.Caller, request *pb.SubmitRequest) (*pb.Empty, error) {
+	submission := request.GetApplicationSubmissionContext()
+	if err := checkSubmission(submission); err != nil {
+		return nil, err
+	}
+	if _, err := token.ParseCredentials(submission.GetAmContainerSpec().GetTokens()); err != nil {
+		return nil, yarn.ErrRefused.Withf("The launch context's tokens cannot be read: %v", err)
+	}
+	batch, err := rm.admit(caller.User, submission)
+	if err != nil {
+		return nil, err
+	}
+	return &pb.Empty{}, rm.await(ctx, batch)
+}
+
+// admit returns the batch after which the application is durable. Clients repeat a submission, and that changes nothing.
+func (rm *RM) admit(user string, m *pb.Submission) (batch store.Batch, err error) {
+	submission, amRequests := m.Yarn(), pb.Map(m.GetAmContainerResourceRequest(), (*pb.ResourceRequest).Yarn)
+	id := submission.ID
+	saveLaunch := archive.SaveLaunch(id, m.GetAmContainerSpec())
+
+	rm.admission.Lock()
+	defer rm.admission.Unlock()
+	var live bool
+	rm.step(func(core *cluster.Cluster) { live, batch = core.Live(id), rm.latestBatch[id] })
+	if live {
+		return batch, nil
+	}
+	if err := rm.findDone(id); !errors.Is(err, yarn.ErrApplicationNotFound) {
+		return 0, err
+	}
+	if err := rm.checkStore(); err != nil {
+		return 0, err
+	}
+	batch = rm.step(func(core *cluster.Cluster) {
+		if err = core.Submit(user, submission, amRequests); err == nil {
+			rm.staged = append(rm.staged, saveLaunch)
+		}
+	})
+	if err == nil {
+		rm.log.Info("application submitted", "application", id, "user", user, "name", fmt.Sprintf("%.100s", submission.Name))
+	}
+	return batch, err
+}
+
+func (rm *RM) kill(ctx context.Context, caller ipc.Caller, request *pb.KillRequest) (*pb.KillResponse, error) {
+	id := request.GetApplicationId().Yarn()
+	host, _, _ := net.SplitHostPort(caller.Addr.String())
+	reason := fmt.Sprintf("Application %s was killed by user %s at %s", id, caller.User, host)
+	if message := strings.TrimSpace(request.GetDiagnostics()); message != "" {
+		reason += " with diagnostic message: " + message
+	}
+	err := rm.withApplication(ctx, id, func(core *cluster.Cluster) { core.Kill(id, reason) })
+	return &pb.KillResponse{IsKillCompleted: new(true)}, err
+}
+
+func (rm *RM) failAttempt(ctx context.Context, _ ipc.Caller, request *pb.AttemptRequest) (*pb.Empty, error) {
+	id := request.GetApplicationAttemptId().Yarn()
+	if _, err := rm.attempt(ctx, id); err != nil {
+		return nil, err
+	}
+	return &pb.Empty{}, rm.withApplication(ctx, id.Application, func(core *cluster.Cluster) { core.FailAttempt(id) })
+}
+
+// withApplication is stepDurably, and an error if the application is neither in memory nor in the store.
+// It leaves memory only after it is in the store, so looking in that order cannot miss it.
+func (rm *RM) withApplication(ctx context.Context, id yarn.ApplicationID, input func(*cluster.Cluster)) error {
+	var live bool
+	err := rm.stepDurably(ctx, id, func(core *cluster.Cluster) error {
+		live = core.Live(id)
+		input(core)
+		return nil
+	})
+	if err != nil || live {
+		return err
+	}
+	return rm.findDone(id)
+}
+
+func (rm *RM) findDone(id yarn.ApplicationID) error {
+	_, err := rm.done(id)
+	return err
+}
+
+func (rm *RM) done(id yarn.ApplicationID) (yarn.ApplicationReport, error) {
+	report, err := rm.archive.Done(id)
+	if errors.Is(err, store.ErrNotFound) {
+		err = yarn.ErrApplicationNotFound.Withf("Application with id '%s' doesn't exist in RM.", id)
+	}
+	return report, err
+}

@@ -1,0 +1,126 @@
+package rm
+
+import (
+	"context"
+	"errors"
+
+	"github.com/bobbin-cluster/bobbin/internal/cluster"
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/ipc"
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/protocol"
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/token"
+	"github.com/bobbin-cluster/bobbin/yarn"
+)
+
+func (rm *RM) handleMasters(server *ipc.Server) {
+	protocol.RegisterAM.Handle(server, rm.registerAM)
+	protocol.Allocate.Handle(server, rm.allocate)
+	protocol.FinishAM.Handle(server, rm.finishAM)
+}
+
+// claimOf is the token under which an ApplicationMaster connected.
+func claimOf(caller ipc.Caller) token.AMRM { return caller.Identity.(token.AMRM) }
+
+func (rm *RM) registerAM(_ context.Context, caller ipc.Caller, request *pb.RegisterAMRequest) (*pb.RegisterAMResponse, error) {
+	if len(request.GetPlacementConstraints()) > 0 {
+		return nil, unsupported("placement constraints")
+	}
+	id := claimOf(caller).Attempt
+	endpoint := yarn.Endpoint{Host: request.GetHost(), Port: request.GetRpcPort(), TrackingURL: request.GetTrackingUrl()}
+	var welcome cluster.Welcome
+	var err error
+	rm.step(func(core *cluster.Cluster) { welcome, err = core.RegisterAM(id, endpoint) })
+	if err != nil {
+		return nil, err
+	}
+	rm.log.Info("ApplicationMaster registered", "attempt", id, "inherited", len(welcome.Inherited))
+
+	scheduled := []pb.ScheduledResource{pb.ScheduledResource_SCHEDULED_RESOURCE_MEMORY}
+	if rm.settings.CountVCores {
+		scheduled = append(scheduled, pb.ScheduledResource_SCHEDULED_RESOURCE_CPU)
+	}
+	return &pb.RegisterAMResponse{
+		MaximumCapability:              pb.FromResources(welcome.MaximumSize),
+		Queue:                          &welcome.Queue,
+		ContainersFromPreviousAttempts: rm.signed(welcome.Inherited, welcome.User),
+		NmTokensFromPreviousAttempts:   rm.nodeTokens(id, welcome.Introduce, welcome.User),
+		SchedulerResourceTypes:         scheduled,
+		ResourceTypes:                  resourceTypes(),
+	}, nil
+}
+
+func (rm *RM) allocate(_ context.Context, caller ipc.Caller, request *pb.AllocateRequest) (*pb.AllocateResponse, error) {
+	if err := checkAllocate(request); err != nil {
+		return nil, err
+	}
+	claim := claimOf(caller)
+	input := cluster.AllocateRequest{
+		ResponseID:  request.GetResponseId(),
+		Progress:    request.GetProgress(),
+		Asks:        pb.Map(request.GetAsk(), (*pb.ResourceRequest).Yarn),
+		Releases:    pb.Map(request.GetRelease(), (*pb.ContainerID).Yarn),
+		Blacklist:   request.GetBlacklistRequest().GetBlacklistAdditions(),
+		Unblacklist: request.GetBlacklistRequest().GetBlacklistRemovals(),
+		TrackingURL: request.GetTrackingUrl(),
+	}
+	var reply cluster.Allocation
+	var err error
+	rm.step(func(core *cluster.Cluster) { reply, err = core.Allocate(claim.Attempt, input) })
+	if err != nil {
+		return nil, err
+	}
+
+	response := &pb.AllocateResponse{
+		ResponseId:                     &reply.ResponseID,
+		AllocatedContainers:            rm.signed(reply.Granted, reply.User),
+		ContainersFromPreviousAttempts: rm.signed(reply.Inherited, reply.User),
+		NmTokens:                       rm.nodeTokens(claim.Attempt, reply.Introduce, reply.User),
+		CompletedContainerStatuses:     pb.Map(reply.Completed, pb.FromContainerStatus),
+		UpdatedNodes:                   pb.Map(reply.ChangedNodes, nodeUpdate),
+		Limit:                          pb.FromResources(reply.Headroom),
+		NumClusterNodes:                new(int32(reply.NodeCount)),
+		ApplicationPriority:            pb.FromPriority(reply.Priority),
+	}
+	if next := rm.keys.amrm.ring().Next; !next.IsZero() && next.ID != claim.KeyID {
+		response.AmRmToken = pb.FromToken(rm.amrmToken(claim.Attempt))
+	}
+	return response, nil
+}
+
+func (rm *RM) finishAM(ctx context.Context, caller ipc.Caller, request *pb.FinishAMRequest) (*pb.FinishAMResponse, error) {
+	id := claimOf(caller).Attempt
+	err := rm.stepDurably(ctx, id.Application, func(core *cluster.Cluster) error {
+		return core.FinishAM(id, request.GetFinalApplicationStatus().Yarn(), request.GetDiagnostics(), request.GetTrackingUrl())
+	})
+	// The call may be a repeat, from after the application has left memory.
+	if errors.Is(err, yarn.ErrAttemptNotFound) && rm.findDone(id.Application) == nil {
+		err = nil
+	}
+	return &pb.FinishAMResponse{IsUnregistered: new(true)}, err
+}
+
+func (rm *RM) signed(grants []cluster.Grant, user string) []*pb.Container {
+	return pb.Map(grants, func(grant cluster.Grant) *pb.Container {
+		grant.Token = rm.containerToken(grant, user, false)
+		return pb.FromContainer(grant.Container)
+	})
+}
+
+func (rm *RM) nodeTokens(id yarn.AttemptID, nodes []yarn.NodeID, user string) []*pb.NodeToken {
+	return pb.Map(nodes, func(node yarn.NodeID) *pb.NodeToken {
+		return &pb.NodeToken{NodeId: pb.FromNodeID(node), Token: pb.FromToken(rm.nmToken(id, node, user))}
+	})
+}
+
+func nodeUpdate(report yarn.NodeReport) *pb.NodeReport {
+	m := pb.FromNodeReport(report)
+	m.NodeUpdateType = pb.NodeUpdate_NODE_UPDATE_UNUSABLE.Enum()
+	if report.State == yarn.NodeRunning {
+		m.NodeUpdateType = pb.NodeUpdate_NODE_UPDATE_USABLE.Enum()
+	}
+	return m
+}
+
+func resourceTypes() []*pb.ResourceTypeInfo {
+	return []*pb.ResourceTypeInfo{{Name: new(pb.MemoryResource), Units: new("Mi")}, {Name: new(pb.VCoresResource), Units: new("")}}
+}

@@ -1,0 +1,108 @@
+package rm
+
+import (
+	"context"
+
+	"github.com/bobbin-cluster/bobbin/internal/cluster"
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/ipc"
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/protocol"
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/token"
+)
+
+func (rm *RM) handleNodes(server *ipc.Server) {
+	protocol.RegisterNode.Handle(server, rm.registerNode)
+	protocol.Heartbeat.Handle(server, rm.heartbeat)
+	protocol.UnregisterNode.Handle(server, rm.unregisterNode)
+}
+
+func (rm *RM) registerNode(ctx context.Context, _ ipc.Caller, request *pb.RegisterNodeRequest) (*pb.RegisterNodeResponse, error) {
+	registration := cluster.Registration{
+		ID:           request.GetNodeId().Yarn(),
+		HTTPPort:     request.GetHttpPort(),
+		Capacity:     request.GetResource().Yarn(),
+		Health:       health(request.GetNodeStatus().GetNodeHealthStatus()),
+		Containers:   pb.Map(request.GetContainerStatuses(), nodeContainer),
+		Applications: pb.Map(request.GetRunningApplications(), (*pb.ApplicationID).Yarn),
+	}
+	var refusal error
+	batch := rm.step(func(core *cluster.Cluster) { refusal = core.RegisterNode(registration) })
+	if refusal != nil {
+		rm.log.Warn("node refused", "reason", refusal)
+		return &pb.RegisterNodeResponse{NodeAction: pb.NodeAction_NODE_ACTION_SHUTDOWN.Enum(), DiagnosticsMessage: new(refusal.Error())}, nil
+	}
+	if err := rm.await(ctx, batch); err != nil {
+		return nil, err
+	}
+	rm.log.Info("node registered", "node", registration.ID, "capacity", registration.Capacity.String(), "containers", len(registration.Containers))
+	return &pb.RegisterNodeResponse{
+		NodeAction:              pb.NodeAction_NODE_ACTION_NORMAL.Enum(),
+		ContainerTokenMasterKey: masterKey(rm.keys.container.current()),
+		NmTokenMasterKey:        masterKey(rm.keys.nm.current()),
+		RmIdentifier:            &rm.era.Timestamp,
+		RmVersion:               &rm.version,
+	}, nil
+}
+
+func (rm *RM) heartbeat(_ context.Context, _ ipc.Caller, request *pb.HeartbeatRequest) (*pb.HeartbeatResponse, error) {
+	status := request.GetNodeStatus()
+	heartbeat := cluster.Heartbeat{
+		ID:         status.GetNodeId().Yarn(),
+		ResponseID: status.GetResponseId(),
+		Health:     health(status.GetNodeHealthStatus()),
+		Containers: pb.Map(status.GetContainersStatuses(), (*pb.ContainerStatus).Yarn),
+	}
+	var orders cluster.Orders
+	var lostTrack error
+	rm.step(func(core *cluster.Cluster) { orders, lostTrack = core.Heartbeat(heartbeat) })
+
+	response := &pb.HeartbeatResponse{NodeAction: pb.NodeAction_NODE_ACTION_NORMAL.Enum()}
+	if lostTrack != nil {
+		response.NodeAction, response.DiagnosticsMessage = pb.NodeAction_NODE_ACTION_RESYNC.Enum(), new(lostTrack.Error())
+	} else {
+		response.ResponseId = &orders.ResponseID
+		response.NextHeartBeatInterval = new(rm.settings.HeartbeatInterval.Milliseconds())
+		response.ContainersToCleanup = pb.Map(orders.Kill, pb.FromContainerID)
+		response.ContainersToBeRemovedFromNm = pb.Map(orders.Forget, pb.FromContainerID)
+		response.ApplicationsToCleanup = pb.Map(orders.Finish, pb.FromApplicationID)
+		response.ContainerTokenMasterKey = newerKey(&rm.keys.container, request.GetLastKnownContainerTokenMasterKey())
+		response.NmTokenMasterKey = newerKey(&rm.keys.nm, request.GetLastKnownNmTokenMasterKey())
+	}
+	return response, nil
+}
+
+func (rm *RM) unregisterNode(ctx context.Context, _ ipc.Caller, request *pb.UnregisterNodeRequest) (*pb.Empty, error) {
+	batch := rm.step(func(core *cluster.Cluster) { core.UnregisterNode(request.GetNodeId().Yarn()) })
+	return &pb.Empty{}, rm.await(ctx, batch)
+}
+
+// health takes a node that says nothing as healthy: before 3.3, Hadoop's registered without saying.
+func health(m *pb.NodeHealth) cluster.Health {
+	return cluster.Health{Healthy: m == nil || m.GetIsNodeHealthy(), Report: m.GetHealthReport(), Checked: pb.Time(m.GetLastHealthReportTime())}
+}
+
+func nodeContainer(m *pb.NodeContainer) cluster.NodeContainer {
+	status := &pb.ContainerStatus{
+		ContainerId: m.GetContainerId(),
+		State:       m.ContainerState,
+		Diagnostics: m.Diagnostics,
+		ExitStatus:  m.ContainerExitStatus,
+		Capability:  m.GetResource(),
+	}
+	return cluster.NodeContainer{
+		ContainerStatus: status.Yarn(),
+		Priority:        m.GetPriority().Yarn(),
+		RequestID:       m.GetAllocationRequestId(),
+		Created:         pb.Time(m.GetCreationTime()),
+	}
+}
+
+func masterKey(key token.Key) *pb.MasterKey { return &pb.MasterKey{KeyId: &key.ID, Bytes: key.Secret} }
+
+// newerKey is the newest key, unless the node has it.
+func newerKey(ring *keyring, known *pb.MasterKey) *pb.MasterKey {
+	if newest := ring.newest(); known == nil || known.GetKeyId() != newest.ID {
+		return masterKey(newest)
+	}
+	return nil
+}

@@ -1,0 +1,70 @@
+package rm
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
+	"github.com/bobbin-cluster/bobbin/yarn"
+)
+
+// What Hadoop's wire can ask for and the core cannot give is refused here, by name,
+// because converting the request to yarn's types would silently drop it.
+
+func unsupported(what string) error {
+	return yarn.ErrUnsupported.Withf("Bobbin does not support %s.", what)
+}
+
+func checkSubmission(s *pb.Submission) error {
+	if s.GetReservationId() != nil {
+		return unsupported("reservations")
+	}
+	if s.GetUnmanagedAm() {
+		return checkLabel(s.GetNodeLabelExpression())
+	}
+	if s.GetResource() == nil && len(s.GetAmContainerResourceRequest()) == 0 {
+		return yarn.ErrInvalidResourceRequest.Withf("Invalid resource request, no resources requested")
+	}
+	if s.GetAmContainerSpec() == nil {
+		return yarn.ErrRefused.Withf("The submission has no launch context for its ApplicationMaster.")
+	}
+	return cmp.Or(checkLabel(s.GetNodeLabelExpression()), checkResource(s.GetResource()), checkAsks(s.GetAmContainerResourceRequest()))
+}
+
+func checkAllocate(request *pb.AllocateRequest) error {
+	switch {
+	case len(request.GetSchedulingRequests()) > 0:
+		return unsupported("scheduling requests and their placement constraints")
+	case len(request.GetUpdateRequests()) > 0:
+		return unsupported("container updates")
+	}
+	return checkAsks(request.GetAsk())
+}
+
+func checkAsks(asks []*pb.ResourceRequest) error {
+	for _, ask := range asks {
+		// Unless it is enforced, the execution type is only a preference.
+		execution := ask.GetExecutionTypeRequest()
+		if execution.GetExecutionType() == pb.ExecutionType_EXECUTION_TYPE_OPPORTUNISTIC && execution.GetEnforceExecutionType() {
+			return unsupported("opportunistic containers")
+		}
+		if err := cmp.Or(checkLabel(ask.GetNodeLabelExpression()), checkResource(ask.GetCapability())); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkLabel(expression string) error {
+	if strings.TrimSpace(expression) == "" {
+		return nil
+	}
+	return yarn.ErrInvalidLabel.Withf("Invalid resource request, node label not enabled but request contains label expression %.100q. Bobbin does not support node labels.", expression)
+}
+
+func checkResource(size *pb.Resource) error {
+	if name, found := size.CustomType(); found {
+		return yarn.ErrInvalidResourceRequest.Withf("Invalid resource request: Bobbin does not support the resource type %.100q, only memory-mb and vcores.", name)
+	}
+	return nil
+}
