@@ -16,9 +16,9 @@ const (
 	RetriableException = "org.apache.hadoop.ipc.RetriableException"
 	StandbyException   = "org.apache.hadoop.ipc.StandbyException"
 
-	RpcNoSuchMethodException   = "org.apache.hadoop.ipc.RpcNoSuchMethodException"   //nolint:revive,staticcheck // spelt as in Java
-	RpcNoSuchProtocolException = "org.apache.hadoop.ipc.RpcNoSuchProtocolException" //nolint:revive,staticcheck // spelt as in Java
-	RpcServerException         = "org.apache.hadoop.ipc.RpcServerException"         //nolint:revive,staticcheck // spelt as in Java
+	RpcNoSuchMethodException   = "org.apache.hadoop.ipc.RpcNoSuchMethodException"   //nolint:revive // spelt as in Java
+	RpcNoSuchProtocolException = "org.apache.hadoop.ipc.RpcNoSuchProtocolException" //nolint:revive // spelt as in Java
+	RpcServerException         = "org.apache.hadoop.ipc.RpcServerException"         //nolint:revive // spelt as in Java
 	VersionMismatch            = "org.apache.hadoop.ipc.RPC$VersionMismatch"
 )
 

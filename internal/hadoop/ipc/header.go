@@ -7,7 +7,7 @@ import (
 )
 
 // The three headers in this file travel with every call, so they are coded
-// directly, without the twenty or so allocations that generated messages cost.
+// directly, without the allocation per field that generated messages cost.
 // Parsed byte slices point into the frame.
 
 const (

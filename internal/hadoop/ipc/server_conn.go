@@ -37,9 +37,9 @@ type serverConn struct {
 	room      *semaphore.Weighted // the connection's own memory
 	largeRoom *semaphore.Weighted // its part of the shared memory, for requests
 	calls     sync.WaitGroup
-	active    atomic.Int32 // calls in progress
-	replied   atomic.Bool  // since the idle time-out last passed
-	writing   sync.Mutex
+	active    atomic.Int32  // calls in progress
+	replied   atomic.Bool   // since the idle time-out last passed
+	writing   chan struct{} // full while a frame is being written
 }
 
 func (s *Server) serveConn(socket net.Conn) {
@@ -50,6 +50,7 @@ func (s *Server) serveConn(socket net.Conn) {
 		caller:    Caller{Addr: socket.RemoteAddr()},
 		room:      semaphore.NewWeighted(connRoom),
 		largeRoom: semaphore.NewWeighted(int64(s.config.MaxFrame)),
+		writing:   make(chan struct{}, 1),
 	}
 	c.ctx, c.cancel = context.WithCancel(s.ctx)
 	shut := sync.OnceFunc(func() { _ = socket.Close() })
@@ -129,8 +130,8 @@ func (c *serverConn) fill(p []byte, shared bool) error {
 
 // send writes a whole frame, or ends the connection.
 func (c *serverConn) send(frame []byte) {
-	c.writing.Lock()
-	defer c.writing.Unlock()
+	c.writing <- struct{}{}
+	defer func() { <-c.writing }()
 	// A handler that was cancelled has probably failed for that reason. A stock
 	// client would take the exception as final, but survives a lost connection.
 	if c.ctx.Err() != nil {
