@@ -34,7 +34,7 @@ var (
 )
 
 func downloadHadoop(run func(...string) error, _, out string) error {
-	return run("mvn", "--batch-mode", "--quiet", "--strict-checksums", "--file", "pin",
+	return run("mvn", "--batch-mode", "--quiet", "-Dstyle.color=never", "--strict-checksums", "--file", "pin",
 		"dependency:copy-dependencies", "-DoutputDirectory="+out)
 }
 

@@ -32,7 +32,7 @@ func Output(t testing.TB, cmd *exec.Cmd) string {
 
 // tail shortens a log to what is worth printing.
 func tail(log string) string {
-	const limit = 32 << 10
+	const limit = 16 << 10
 	if len(log) <= limit {
 		return log
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 // quickJVM trades peak speed, which no test runs long enough to reach, for a fast and small start.
-var quickJVM = []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xshare:auto"}
+var quickJVM = []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"}
 
 // A Classpath is a list of directories and jars that Java classes can be run from.
 type Classpath []string
@@ -21,6 +21,9 @@ func Hadoop(t testing.TB) Classpath {
 	needTools(t, "java")
 	return Classpath{filepath.Join(hadoopJars.need(t), "*")}
 }
+
+// HadoopDir returns where in the cache [Fetch] puts Hadoop's jars.
+func HadoopDir() (string, error) { return hadoopJars.dir() }
 
 // Compile compiles the Java files in dir against Hadoop, and returns the classpath that runs them.
 func Compile(t testing.TB, dir string) Classpath {
@@ -51,9 +54,30 @@ func (c Classpath) String() string {
 
 // Java prepares a JVM. Its arguments are any JVM options, the main class, then that class's own.
 func (c Classpath) Java(t testing.TB, args ...string) *exec.Cmd {
-	return Command(t, "java", c.javaArgs(args...)...)
+	t.Helper()
+	line := c.commandLine(t, args...)
+	return Command(t, line[0], line[1:]...)
 }
 
-func (c Classpath) javaArgs(args ...string) []string {
-	return slices.Concat(quickJVM, []string{"-Xmx512m", "-Dfile.encoding=UTF-8", "-cp", c.String()}, args)
+// commandLine gives the JVM a temporary directory and a hosts file of its own.
+func (c Classpath) commandLine(t testing.TB, args ...string) []string {
+	t.Helper()
+	tmp := t.TempDir()
+	writeFiles(t, tmp, map[string]string{"hosts": hostsFile(t)})
+	return slices.Concat([]string{"java"}, quickJVM, []string{
+		"-Xmx512m",
+		"-Dfile.encoding=UTF-8",
+		"-Djava.io.tmpdir=" + tmp,
+		"-Djdk.net.hosts.file=" + filepath.Join(tmp, "hosts"),
+		"-cp", c.String(),
+	}, args)
+}
+
+// hostsFile stands in for a JVM's resolver. Hadoop looks up every address that it meets, and a test
+// should neither query DNS nor find this machine's name beyond loopback.
+func hostsFile(t testing.TB) string {
+	t.Helper()
+	self, err := os.Hostname()
+	must(t, err)
+	return "127.0.0.1 localhost " + self + "\n"
 }

@@ -23,6 +23,12 @@
       <version>${hadoop.version}</version>
     </dependency>
     <dependency>
+      <!-- The ResourceManager does not start without it, though its own pom leaves it out. -->
+      <groupId>org.apache.hadoop</groupId>
+      <artifactId>hadoop-yarn-server-timelineservice</artifactId>
+      <version>${hadoop.version}</version>
+    </dependency>
+    <dependency>
       <groupId>org.apache.hadoop</groupId>
       <artifactId>hadoop-yarn-client</artifactId>
       <version>${hadoop.version}</version>

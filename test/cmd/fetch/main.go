@@ -1,17 +1,28 @@
 // Command fetch downloads the pinned Hadoop and Spark that the tests run into their cache.
+// With -hadoop-dir it only prints where Hadoop's jars go.
 package main
 
 import (
 	"context"
+	"flag"
 	"fmt"
+	"log"
 	"os"
 
 	"github.com/bobbin-cluster/bobbin/test/stock"
 )
 
 func main() {
-	if err := stock.Fetch(context.Background(), os.Stderr); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
+	log.SetFlags(0)
+	printDir := flag.Bool("hadoop-dir", false, "print the directory of Hadoop's jars, and fetch nothing")
+	flag.Parse()
+	if *printDir {
+		dir, err := stock.HadoopDir()
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println(dir)
+	} else if err := stock.Fetch(context.Background(), os.Stderr); err != nil {
+		log.Fatal(err)
 	}
 }

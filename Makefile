@@ -1,0 +1,47 @@
+SHELL := bash
+.SHELLFLAGS := -eu -o pipefail -c
+
+# Narrow a target with, say, `make test PKG=./internal/node/...` or `make soak FUZZTIME=10s`.
+PKG ?= ./...
+FUZZTIME ?= 2m
+
+sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
+
+.PHONY: build test fetch lint generate bench soak
+
+build:
+	CGO_ENABLED=0 go build -trimpath -o bin/bobbin ./cmd/bobbin
+
+# Results are not cached, since Go cannot see what a test's subprocesses depend on.
+test: fetch
+	go test -race -count=1 -timeout=20m -json $(PKG) | go run ./test/cmd/report
+
+# Hadoop and Spark go to $BOBBIN_TEST_CACHE, or else to bobbin/ in the user's cache directory.
+fetch:
+	go run ./test/cmd/fetch
+
+# Hadoop's jars name others that do not exist, hence -path.
+lint: fetch
+	golangci-lint run $(PKG)
+	go vet $(PKG)
+	classes=$$(mktemp -d); trap 'rm -r "$$classes"' EXIT; \
+	javac -Xlint:all,-path -Werror -proc:none -encoding UTF-8 -d "$$classes" \
+		-cp "$$(go run ./test/cmd/fetch -hadoop-dir)/*" $(call sources,'*.java')
+	$(if $(call sources,'*.sh' .ci/run),shellcheck $(call sources,'*.sh' .ci/run))
+	ruff check --no-cache .
+	ruff format --no-cache --check .
+
+generate:
+	go generate $(PKG)
+
+bench:
+	go test -run='^$$' -bench=. -benchmem $(PKG)
+
+# Go fuzzes one target at a time.
+soak:
+	for package in $$(go list $(PKG)); do \
+		targets=$$(go test -list='^Fuzz' "$$package" | sed -n '/^Fuzz/p'); \
+		for target in $$targets; do \
+			go test -run='^$$' -fuzz="^$$target$$" -fuzztime=$(FUZZTIME) "$$package"; \
+		done; \
+	done

@@ -1,0 +1,104 @@
+package conformance;
+
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Consumer;
+import org.apache.hadoop.yarn.api.records.ApplicationSubmissionContext;
+import org.apache.hadoop.yarn.api.records.NodeId;
+import org.apache.hadoop.yarn.api.records.Resource;
+import org.apache.hadoop.yarn.client.api.YarnClient;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.TestReporter;
+
+/**
+ * What every topic of the suite builds on. Cases run at the same time on shared clusters, so each
+ * looks only at applications of its own, which are killed when it ends.
+ *
+ * <p>No case may ask which implementation it has. Assert exception classes and the phrases that
+ * clients match, and leave other wording free.
+ */
+abstract class Topic {
+  static final Resource SMALL = Resource.newInstance(128, 1);
+
+  final Cluster cluster;
+  final YarnClient client;
+  Puppets puppets;
+
+  private final List<App> apps = new ArrayList<>();
+  private TestReporter reporter;
+
+  Topic() {
+    this(Cluster.USUAL);
+  }
+
+  Topic(Cluster cluster) {
+    this.cluster = cluster;
+    this.client = cluster.client;
+  }
+
+  @BeforeEach
+  void begin(TestReporter reporter) throws IOException {
+    this.reporter = reporter;
+    puppets = new Puppets();
+  }
+
+  @AfterEach
+  void end() throws Exception {
+    for (App app : apps) {
+      app.discard();
+    }
+  }
+
+  /** Describes a new application whose AM is a puppet, with one attempt. */
+  ApplicationSubmissionContext submission() throws Exception {
+    ApplicationSubmissionContext context =
+        client.createApplication().getApplicationSubmissionContext();
+    // When the case fails, the Go side prints what the daemons logged about this id.
+    reporter.publishEntry("application", context.getApplicationId().toString());
+    context.setResource(SMALL);
+    context.setAMContainerSpec(puppets.launch());
+    context.setMaxAppAttempts(1);
+    return context;
+  }
+
+  App submit() throws Exception {
+    return submit(context -> {});
+  }
+
+  App submit(Consumer<ApplicationSubmissionContext> adjust) throws Exception {
+    ApplicationSubmissionContext context = submission();
+    adjust.accept(context);
+    App app = new App(cluster, puppets, context);
+    client.submitApplication(context);
+    apps.add(app);
+    return app;
+  }
+
+  App submitUnmanaged() throws Exception {
+    return submit(context -> context.setUnmanagedAM(true));
+  }
+
+  /** The registered AM of a new application, for cases that do not care how it was launched. */
+  Master master() throws Exception {
+    return submitUnmanaged().master(1);
+  }
+
+  RawMaster rawMaster() throws Exception {
+    RawMaster master = submitUnmanaged().rawMaster(1);
+    master.register();
+    return master;
+  }
+
+  /**
+   * Returns once a newer application has been served on every node. Older asks have then had their
+   * turn, so a case can assert that they got nothing without guessing how long to wait.
+   */
+  void letEveryNodeBeOffered() throws Exception {
+    Master witness = master();
+    for (NodeId node : cluster.nodes) {
+      witness.obtainOn(node);
+    }
+  }
+}

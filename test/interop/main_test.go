@@ -1,0 +1,10 @@
+// Package interop tests Bobbin with unmodified Hadoop and Spark, and against Hadoop's own daemons.
+package interop
+
+import (
+	"testing"
+
+	"github.com/bobbin-cluster/bobbin/test/stock"
+)
+
+func TestMain(m *testing.M) { stock.Main(m) }

@@ -1,0 +1,50 @@
+package stock
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"testing"
+)
+
+// binaryDir is where [Binary] builds. [Main] owns it.
+var binaryDir string
+
+// Main runs the tests of a package that uses [Binary]. Call it from TestMain.
+func Main(m *testing.M) {
+	var err error
+	if binaryDir, err = os.MkdirTemp("", "bobbin-bin-"); err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(binaryDir) //nolint:errcheck // no test is left to fail
+	m.Run()
+}
+
+// Binary returns the path of a bobbin binary that every user may run. It is built once, with the
+// race detector if the tests have it.
+func Binary(t testing.TB) string {
+	t.Helper()
+	if binaryDir == "" {
+		t.Fatal("TestMain must call stock.Main")
+	}
+	path, err := build()
+	must(t, err)
+	return path
+}
+
+var build = sync.OnceValues(func() (string, error) {
+	path := filepath.Join(binaryDir, "bobbin")
+	args := []string{"build", "-buildvcs=false", "-o", path}
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		args = append(args, "-race")
+	}
+	args = append(args, "github.com/bobbin-cluster/bobbin/cmd/bobbin")
+	if out, err := kept(context.Background(), "go", args...).CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building bobbin: %w\n%s", err, out)
+	}
+	return path, os.Chmod(binaryDir, 0o755)
+})

@@ -1,0 +1,119 @@
+package stock
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// patience bounds every wait. It is sized for two busy cores; a passing test never uses it up.
+const patience = 2 * time.Minute
+
+// Await polls until done reports true, and fails the test if that takes too long.
+func Await(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up after %v waiting for %s", patience, what)
+		}
+	}
+}
+
+// A daemon is a server process that lasts until its test ends.
+type daemon struct {
+	name    string
+	address string // where it listens once it is ready
+	log     string
+	exited  chan struct{}
+	err     error // set before exited closes
+}
+
+// startDaemon runs args. When the test ends, a daemon that is to stop cleanly gets SIGTERM and must
+// exit 0, which it does not after a data race; any other is killed.
+func startDaemon(t testing.TB, name, address string, stopCleanly bool, args []string) *daemon {
+	t.Helper()
+	log, err := os.CreateTemp(t.ArtifactDir(), name+"-*.log")
+	must(t, err)
+	d := &daemon{name: name, address: address, log: log.Name(), exited: make(chan struct{})}
+
+	ctx, kill := context.WithCancel(context.Background())
+	t.Cleanup(kill)
+	cmd := kept(ctx, args[0], args[1:]...)
+	cmd.Stdout, cmd.Stderr = log, log
+	must(t, cmd.Start())
+	must(t, log.Close())
+	go func() {
+		d.err = cmd.Wait()
+		close(d.exited)
+	}()
+
+	t.Cleanup(func() {
+		switch {
+		case d.hasExited():
+			t.Errorf("%s ended before its test did: %v", name, d.err)
+		case stopCleanly:
+			_ = cmd.Process.Signal(syscall.SIGTERM) // a failure shows in d.err
+			defer time.AfterFunc(patience, kill).Stop()
+			if <-d.exited; d.err != nil {
+				t.Errorf("%s did not stop cleanly on SIGTERM: %v", name, d.err)
+			}
+		default:
+			kill()
+			<-d.exited
+		}
+		if t.Failed() {
+			t.Logf("end of %s (-artifacts keeps all of it):\n%s", filepath.Base(d.log), tail(d.readLog(t)))
+		}
+	})
+	return d
+}
+
+func (d *daemon) hasExited() bool {
+	select {
+	case <-d.exited:
+		return true
+	default:
+		return false
+	}
+}
+
+func (d *daemon) readLog(t testing.TB) string {
+	t.Helper()
+	text, err := os.ReadFile(d.log)
+	must(t, err)
+	return string(text)
+}
+
+func (d *daemon) awaitListening(t testing.TB) {
+	t.Helper()
+	Await(t, fmt.Sprintf("%s to listen on %s", d.name, d.address), func() bool {
+		if d.hasExited() {
+			t.Fatalf("%s did not start", d.name)
+		}
+		conn, err := net.Dial("tcp", d.address)
+		return err == nil && conn.Close() == nil
+	})
+}
+
+// reserveAddress returns a port on host that stays free until the test ends. A socket that is bound
+// but not listening keeps the kernel from handing the port out, yet lets a server that names it, and
+// sets SO_REUSEADDR as Go and Java do, listen there.
+func reserveAddress(t testing.TB, host netip.Addr) string {
+	t.Helper()
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	must(t, err)
+	t.Cleanup(func() { must(t, unix.Close(fd)) })
+	must(t, unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1))
+	must(t, unix.Bind(fd, &unix.SockaddrInet4{Addr: host.As4()}))
+	bound, err := unix.Getsockname(fd)
+	must(t, err)
+	return fmt.Sprintf("%s:%d", host, bound.(*unix.SockaddrInet4).Port)
+}

@@ -1,0 +1,80 @@
+package stock
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// Spark is an installation of the pinned Spark that every user may run.
+type Spark struct {
+	// Submit is the path of spark-submit.
+	Submit string
+	// Env is the environment to run it in.
+	Env []string
+}
+
+// InstallSpark installs Spark for the length of the test, or skips the test. Its settings make it
+// small and keep it on loopback; none of them is particular to Bobbin.
+func InstallSpark(t testing.TB) Spark {
+	t.Helper()
+	needTools(t, "java")
+	cached := sparkHome.need(t)
+	dir := OpenDir(t)
+	home := filepath.Join(dir, "spark")
+	// A copy, since the cache may be in a home directory that containers cannot enter.
+	for _, part := range []string{"bin", "jars", "python"} {
+		must(t, os.CopyFS(filepath.Join(home, part), os.DirFS(filepath.Join(cached, part))))
+	}
+	writeFiles(t, home, map[string]string{"hosts": hostsFile(t)})
+
+	jvm := strings.Join(slices.Concat(quickJVM, []string{"-Djdk.net.hosts.file=" + filepath.Join(home, "hosts")}), " ")
+	var defaults strings.Builder
+	for key, value := range map[string]string{
+		"spark.pyspark.python":                        containerPython(t),
+		"spark.yarn.stagingDir":                       "file://" + dir,
+		"spark.ui.enabled":                            "false",
+		"spark.driver.host":                           "127.0.0.1",
+		"spark.yarn.appMasterEnv.SPARK_LOCAL_IP":      "127.0.0.1",
+		"spark.executorEnv.SPARK_LOCAL_IP":            "127.0.0.1",
+		"spark.driver.memory":                         "512m",
+		"spark.executor.memory":                       "512m",
+		"spark.driver.extraJavaOptions":               jvm,
+		"spark.executor.extraJavaOptions":             jvm,
+		"spark.yarn.am.extraJavaOptions":              jvm,
+		"spark.yarn.maxAppAttempts":                   "1", // a retry would hide a fault
+		"spark.task.maxFailures":                      "1",
+		"spark.scheduler.minRegisteredResourcesRatio": "1",
+	} {
+		fmt.Fprintln(&defaults, key, value)
+	}
+	writeFiles(t, filepath.Join(home, "conf"), map[string]string{"spark-defaults.conf": defaults.String()})
+
+	env := slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return slices.ContainsFunc([]string{"SPARK_", "PYSPARK_", "HADOOP_", "YARN_"}, func(prefix string) bool {
+			return strings.HasPrefix(variable, prefix)
+		})
+	})
+	return Spark{
+		Submit: filepath.Join(home, "bin", "spark-submit"),
+		Env:    append(env, "SPARK_HOME="+home, "SPARK_LOCAL_IP=127.0.0.1", "SPARK_LOCAL_DIRS="+dir, "SPARK_SUBMIT_OPTS="+jvm),
+	}
+}
+
+// containerPython finds an interpreter that is new enough for Spark and that containers can run,
+// which one under root's home is not.
+func containerPython(t testing.TB) string {
+	t.Helper()
+	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+		cmd := Command(t, filepath.Join(dir, "python3"), "-c", "import sys; assert sys.version_info >= (3, 10); print(sys.executable)")
+		AsContainerUser(t, cmd)
+		if path, err := cmd.Output(); err == nil {
+			return strings.TrimSpace(string(path))
+		}
+	}
+	t.Skip("Spark needs a python3, 3.10 or later, that containers can run")
+	return ""
+}
