@@ -110,6 +110,25 @@ func TestDamagedRecordCostsOnlyItsContainer(t *testing.T) {
 	r.mustEnd(sound, 3)
 }
 
+func TestFailingStoreRefusesStartsButHidesNoEnd(t *testing.T) {
+	r := newRig(t).startNode()
+	id := r.idle("exit 3")
+	must(t, r.node.db.Close())
+	refused := r.grant()
+	r.mustBe(r.tryStart(r.am(), r.sign(refused), bash("echo ran")).container, ".YarnException", "cannot save")
+	r.release(id)
+	r.mustEnd(id, 3)
+	if r.node.Close() == nil {
+		t.Error("the node stopped without a word about its store")
+	}
+
+	r.with(func(rm *fakeRM) { clear(rm.ends) })
+	r.startNode().mustEnd(id, 3)
+	if r.log(refused.ID, "stdout") != "" {
+		t.Error("a refused container ran")
+	}
+}
+
 // The node is killed while it starts, launches and ends containers. Each that it
 // acknowledged either ran once and reports its own status, or never ran and says so.
 func TestKillsAtRandomMoments(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/token"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -111,6 +112,29 @@ func TestResyncKeepsContainers(t *testing.T) {
 	r.mustBe(r.tryStart(r.am(), r.sign(early), bash("true")).container, ".InvalidContainerException", "previous RM")
 	r.release(running)
 	r.mustEnd(running, 4)
+}
+
+func TestEndsWaitForTheRMToReturn(t *testing.T) {
+	r := newRig(t).startNode()
+	id := r.idle("")
+	must(t, r.server.Close(), r.tryStop(r.am(), id).err())
+	r.awaitNo("state/processes/*")
+	r.serveTracker()
+	r.mustEnd(id, yarn.ExitKilledByAM)
+}
+
+func TestAStartMayOvertakeTheRegistrationsReply(t *testing.T) {
+	r := newRig(t).startNode()
+	// Stands in for a registration whose reply, with new keys, is still on its way.
+	r.node.registering.Lock()
+	containerKey, nmKey := token.NewKey(41), token.NewKey(42)
+	r.with(func(rm *fakeRM) { rm.containerKey, rm.nmKey = containerKey, nmKey })
+	am, signed := r.am(), r.sign(r.grant())
+	time.AfterFunc(50*time.Millisecond, func() {
+		r.node.learn(nil, wireKey(containerKey), wireKey(nmKey))
+		r.node.registering.Unlock()
+	})
+	must(t, r.tryStart(am, signed, bash("true")).err())
 }
 
 func TestKillsAndFinishedApplications(t *testing.T) {
