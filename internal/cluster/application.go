@@ -59,7 +59,7 @@ func (c *Cluster) addApplication(report yarn.ApplicationReport, plan Plan) *appl
 		visited:           map[*node]bool{},
 	}
 	c.apps[app.ID] = app
-	if !app.Deadline.IsZero() {
+	if !app.Deadline.IsZero() && !app.State.Ended() {
 		app.lifetime.fire = func() {
 			c.Kill(app.ID, fmt.Sprintf("Application is killed by ResourceManager as it has exceeded the lifetime period of %s.",
 				app.Deadline.Sub(app.Submitted).Round(time.Second)))
@@ -85,6 +85,11 @@ func (c *Cluster) endApplication(app *application, state yarn.ApplicationState, 
 	app.State, app.FinalStatus, app.Finished = state, final, c.now
 	app.Diagnostics = c.clipDiagnostics(diagnostics)
 	c.timers.stop(&app.lifetime)
+	if app.attempt != nil {
+		for _, granted := range app.attempt.undelivered {
+			c.abort(granted, "")
+		}
+	}
 	c.scheduler.Cancel(app.demand)
 	c.save(app)
 }

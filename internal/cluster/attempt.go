@@ -3,6 +3,7 @@ package cluster
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/yarn"
@@ -130,7 +131,7 @@ func (c *Cluster) amExited(app *application, am *container, status yarn.Containe
 	}
 	diagnostics := status.Diagnostics
 	if status.ExitStatus == yarn.ExitSuccess {
-		diagnostics = "The ApplicationMaster exited without unregistering. " + diagnostics
+		diagnostics = strings.TrimSpace("The ApplicationMaster exited without unregistering. " + diagnostics)
 	}
 	// The two spaces are Hadoop's, and people search for them.
 	c.amGone(app, status.ExitStatus, fmt.Sprintf("AM Container for %s exited with  exitCode: %d\nFailing this attempt.Diagnostics: %s",
@@ -143,7 +144,7 @@ func (c *Cluster) amGone(app *application, exit yarn.ExitStatus, why string) {
 		c.endAttempt(app, yarn.AttemptFinished, app.Diagnostics)
 		return
 	}
-	plan := app.plan
+	plan, cause := app.plan, strings.TrimRight(why, ".\n ")
 	if plan.FailureWindow > 0 {
 		app.failures = slices.DeleteFunc(app.failures, func(at time.Time) bool { return c.now.Sub(at) > plan.FailureWindow })
 	}
@@ -153,7 +154,7 @@ func (c *Cluster) amGone(app *application, exit yarn.ExitStatus, why string) {
 	switch {
 	case app.Unmanaged:
 		c.endApplication(app, yarn.ApplicationFailed, yarn.FinalFailed,
-			fmt.Sprintf("Unmanaged application %s failed due to %s. Failing the application.", app.ID, why))
+			fmt.Sprintf("Unmanaged application %s failed due to %s. Failing the application.", app.ID, cause))
 	// One attempt means one, whoever is to blame: the work may not be safe to repeat.
 	case plan.MaxAttempts == 1 || len(app.failures) >= int(plan.MaxAttempts):
 		window := ""
@@ -161,7 +162,7 @@ func (c *Cluster) amGone(app *application, exit yarn.ExitStatus, why string) {
 			window = fmt.Sprintf(" in previous %d milliseconds", plan.FailureWindow.Milliseconds())
 		}
 		c.endApplication(app, yarn.ApplicationFailed, yarn.FinalFailed,
-			fmt.Sprintf("Application %s failed %d times%s due to %s. Failing the application.", app.ID, plan.MaxAttempts, window, why))
+			fmt.Sprintf("Application %s failed %d times%s due to %s. Failing the application.", app.ID, plan.MaxAttempts, window, cause))
 	}
 	c.endAttempt(app, yarn.AttemptFailed, why)
 	if !app.State.Ended() {

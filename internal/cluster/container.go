@@ -63,6 +63,7 @@ func (c *Cluster) deliver(k *container) {
 }
 
 // abort ends a container on the ResourceManager's own decision.
+// One that nobody has heard of goes without a trace, and is wanted again.
 func (c *Cluster) abort(k *container, why string) {
 	if !k.live() {
 		return
@@ -89,7 +90,7 @@ func (c *Cluster) endContainer(k *container, exit yarn.ExitStatus, diagnostics s
 	c.effects.EndedContainers = append(c.effects.EndedContainers, report)
 
 	ended := ending{report.ContainerStatus, k.node}
-	k.node.unsettled[k.id] = true
+	k.node.unsettled[k.id] = false
 	if k != app.attempt.am {
 		app.untold = append(app.untold, ended)
 		return
@@ -118,8 +119,11 @@ type ending struct {
 // settle empties a list of endings, and lets their nodes forget them.
 func settle(endings *[]ending) {
 	for _, ended := range *endings {
-		delete(ended.node.unsettled, ended.status.ID)
-		ended.node.forget(ended.status.ID)
+		id, n := ended.status.ID, ended.node
+		if reported := n.unsettled[id]; reported {
+			n.forget(id)
+		}
+		delete(n.unsettled, id)
 	}
 	*endings = nil
 }

@@ -213,17 +213,16 @@ func (c *Cluster) allocation(app *application) Allocation {
 	}
 	s.nodeTick = c.tick
 
-	if !app.State.Ended() {
-		count := min(len(a.undelivered), grantBudget)
-		for _, granted := range a.undelivered[:count] {
-			if granted.live() {
-				c.deliver(granted)
-				reply.Granted = append(reply.Granted, granted.describe())
-				reply.Introduce = c.introduce(s, granted.node, reply.Introduce)
-			}
+	count := min(len(a.undelivered), grantBudget)
+	for _, granted := range a.undelivered[:count] {
+		if granted.live() {
+			c.deliver(granted)
+			reply.Granted = append(reply.Granted, granted.describe())
+			reply.Introduce = c.introduce(s, granted.node, reply.Introduce)
 		}
-		a.undelivered = slices.Delete(a.undelivered, 0, count)
 	}
+	a.undelivered = slices.Delete(a.undelivered, 0, count)
+
 	for _, held := range s.inherited {
 		if held.live() {
 			reply.Inherited = append(reply.Inherited, held.describe())

@@ -28,7 +28,7 @@ type node struct {
 	containers map[yarn.ContainerID]*container
 	// strays run on the node but belong to no application. They keep their room until they are gone.
 	strays map[yarn.ContainerID]stray
-	// unsettled holds the endings that the node must not forget yet.
+	// unsettled holds the endings that the node must not forget yet, and whether it has reported each.
 	unsettled map[yarn.ContainerID]bool
 
 	// orders wait for the next heartbeat, and sent for the one after, which proves receipt.
@@ -50,12 +50,19 @@ type Health struct {
 	Checked time.Time
 }
 
+func (h Health) state() yarn.NodeState {
+	if h.Healthy {
+		return yarn.NodeRunning
+	}
+	return yarn.NodeUnhealthy
+}
+
 // RosterChange puts a node on the list of those to wait for after a restart, or takes it off.
 type RosterChange struct {
 	Node    yarn.NodeID
 	Present bool
-	// Why is the reason for which a node left.
-	Why string
+	// Lost means that the node left without a word.
+	Lost bool
 }
 
 func (n *node) registered() bool { return n.state == yarn.NodeRunning || n.state == yarn.NodeUnhealthy }
@@ -116,12 +123,11 @@ func (c *Cluster) setState(n *node, state yarn.NodeState) {
 // takeHealth ends the containers of a node that is unhealthy, as Hadoop does.
 func (c *Cluster) takeHealth(n *node, health Health) {
 	health.Report = clip(health.Report, maxText)
-	if n.health = health; health.Healthy {
-		c.setState(n, yarn.NodeRunning)
-		return
+	n.health = health
+	c.setState(n, health.state())
+	if !health.Healthy {
+		c.abortAll(n, "it is unhealthy: "+health.Report)
 	}
-	c.setState(n, yarn.NodeUnhealthy)
-	c.abortAll(n, "it is unhealthy: "+health.Report)
 }
 
 func (c *Cluster) abortAll(n *node, why string) {
@@ -136,7 +142,7 @@ func (c *Cluster) depart(n *node, state yarn.NodeState, why string) {
 	c.abortAll(n, why)
 	c.dropStraysBefore(n, c.nextTick())
 	n.orders, n.sent = Orders{}, Orders{}
-	c.effects.Roster = append(c.effects.Roster, RosterChange{Node: n.ID, Why: why})
+	c.effects.Roster = append(c.effects.Roster, RosterChange{Node: n.ID, Lost: state == yarn.NodeLost})
 
 	if n.inDeparted = c.departed.PushBack(n); c.departed.Len() > maxDeparted {
 		oldest := c.departed.Remove(c.departed.Front()).(*node)

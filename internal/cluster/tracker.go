@@ -76,8 +76,9 @@ func (c *Cluster) RegisterNode(r Registration) error {
 	if firstVisit {
 		c.placeMissingAMsAgain(n, statuses)
 	}
-	c.takeHealth(n, r.Health)
+	c.setState(n, r.Health.state())
 	c.takeStatuses(n, statuses)
+	c.takeHealth(n, r.Health)
 	for _, id := range r.Applications {
 		c.noteFiles(n, id)
 	}
@@ -108,8 +109,6 @@ func (c *Cluster) Heartbeat(h Heartbeat) (Orders, error) {
 		// The last reply was lost. Its orders go out again, with whatever is new.
 		n.orders.Forget = slices.Concat(n.sent.Forget, n.orders.Forget)
 		n.orders.Finish = slices.Concat(n.sent.Finish, n.orders.Finish)
-		slices.SortFunc(n.orders.Forget, yarn.ContainerID.Compare)
-		n.orders.Forget = slices.Compact(n.orders.Forget)
 	case h.ResponseID != n.sent.ResponseID:
 		return Orders{}, yarn.ErrRefused.Withf("Node %s answered reply %d, but the last was %d.", h.ID, h.ResponseID, n.sent.ResponseID)
 	}
@@ -122,8 +121,10 @@ func (c *Cluster) Heartbeat(h Heartbeat) (Orders, error) {
 			n.orders.Kill = append(n.orders.Kill, status.ID)
 		}
 	}
-	n.orders.ResponseID = nextResponseID(h.ResponseID)
-	n.sent, n.orders = n.orders, Orders{}
+	slices.SortFunc(n.orders.Forget, yarn.ContainerID.Compare)
+	slices.SortFunc(n.orders.Finish, yarn.ApplicationID.Compare)
+	n.sent = Orders{nextResponseID(h.ResponseID), n.orders.Kill, slices.Compact(n.orders.Forget), slices.Compact(n.orders.Finish)}
+	n.orders = Orders{}
 	return n.sent, nil
 }
 
@@ -181,10 +182,13 @@ func (c *Cluster) takeStatuses(n *node, statuses []yarn.ContainerStatus) {
 func (c *Cluster) takeEnding(n *node, status yarn.ContainerStatus) {
 	if k := n.containers[status.ID]; k != nil {
 		c.endContainer(k, status.ExitStatus, status.Diagnostics)
-	} else if !n.unsettled[status.ID] {
-		n.forget(status.ID)
-		c.noteFiles(n, status.ID.Attempt.Application)
 	}
+	if _, waiting := n.unsettled[status.ID]; waiting {
+		n.unsettled[status.ID] = true
+		return
+	}
+	n.forget(status.ID)
+	c.noteFiles(n, status.ID.Attempt.Application)
 }
 
 // noteFiles sees to it that a node which has an application's files is told when they can go.

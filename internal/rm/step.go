@@ -83,8 +83,10 @@ func (rm *RM) setAlarm(at time.Time) {
 
 func (rm *RM) logEffects(effects cluster.Effects) {
 	for _, change := range effects.Roster {
-		if !change.Present {
-			rm.log.Warn("node left", "node", change.Node, "reason", change.Why)
+		if change.Lost {
+			rm.log.Warn("node lost", "node", change.Node, "silence", rm.settings.NodeExpiry)
+		} else if !change.Present {
+			rm.log.Info("node left", "node", change.Node)
 		}
 	}
 	for _, attempt := range effects.EndedAttempts {

@@ -1,0 +1,204 @@
+package cluster
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/bobbin-cluster/bobbin/internal/sched"
+	"github.com/bobbin-cluster/bobbin/yarn"
+)
+
+// world plays the shell, the store and the nodes round a cluster, on a clock of its own.
+type world struct {
+	config  Config
+	now     time.Time
+	era     Era
+	cluster *Cluster
+
+	// unsaved holds the batches that the store has not taken. It takes them at once unless stalled.
+	unsaved []Effects
+	stalled bool
+	stored  map[yarn.ApplicationID]Application
+	roster  map[yarn.NodeID]bool
+
+	machines map[string]*machine
+	// granted is every container that anyone has been given to start.
+	granted map[yarn.ContainerID]Grant
+	// observe sees the effects of every step.
+	observe func(Effects)
+}
+
+// machine is a node's own view. It keeps an ending until it is told to forget it.
+type machine struct {
+	id         yarn.NodeID
+	capacity   yarn.Resources
+	sick       bool
+	responseID int32
+	containers map[yarn.ContainerID]NodeContainer
+	files      map[yarn.ApplicationID]bool
+}
+
+func testConfig() Config {
+	return Config{
+		Scheduler: sched.Config{
+			Minimum: yarn.Resources{MemoryMiB: 1024, VCores: 1},
+			Maximum: yarn.Resources{MemoryMiB: 8192, VCores: 4},
+			AMShare: 1,
+		},
+		MaxApplications: 100, MaxAttempts: 2, GlobalMaxAttempts: 4, MaxPriority: 10,
+		MaxTags: 10, MaxTagLength: 100, DiagnosticsLimit: 400,
+		AMExpiry: 15 * time.Minute, NodeExpiry: 30 * time.Minute, GrantExpiry: 10 * time.Minute, SchedulingWait: 10 * time.Second,
+	}
+}
+
+func newWorld(config Config, observe func(Effects)) *world {
+	w := &world{
+		config:   config,
+		now:      time.UnixMilli(1000),
+		era:      Era{Timestamp: 1000},
+		stored:   map[yarn.ApplicationID]Application{},
+		roster:   map[yarn.NodeID]bool{},
+		machines: map[string]*machine{},
+		granted:  map[yarn.ContainerID]Grant{},
+		observe:  observe,
+	}
+	w.cluster = New(w.now, config, w.era)
+	return w
+}
+
+// step runs an input, and then every step that follows from it at once.
+func (w *world) step(input func(*Cluster)) {
+	w.cluster.Advance(w.now)
+	input(w.cluster)
+	effects := w.cluster.Drain()
+	for _, launch := range effects.Launches {
+		w.granted[launch.ID] = launch.Grant
+	}
+	w.observe(effects)
+	if len(effects.Applications)+len(effects.Roster) > 0 {
+		w.unsaved = append(w.unsaved, effects)
+	}
+	if next := w.cluster.NextStep(); !w.stalled && len(w.unsaved) > 0 {
+		w.saveOne()
+	} else if !next.IsZero() && !next.After(w.now) {
+		w.step(func(*Cluster) {})
+	}
+}
+
+func (w *world) saveOne() {
+	batch := w.unsaved[0]
+	w.unsaved = w.unsaved[1:]
+	for _, change := range batch.Roster {
+		if delete(w.roster, change.Node); change.Present {
+			w.roster[change.Node] = true
+		}
+	}
+	w.step(func(c *Cluster) {
+		for _, app := range batch.Applications {
+			w.stored[app.Report.ID] = app
+			c.Saved(app.Report.ID)
+		}
+	})
+}
+
+func (w *world) wait(d time.Duration) {
+	end := w.now.Add(d)
+	for next := w.cluster.NextStep(); !next.IsZero() && next.Before(end); next = w.cluster.NextStep() {
+		w.now = next
+		w.step(func(*Cluster) {})
+	}
+	w.now = end
+	w.step(func(*Cluster) {})
+}
+
+// crash loses all that the store has not taken, and starts again.
+func (w *world) crash() {
+	w.unsaved, w.stalled = nil, false
+	w.era = Era{Epoch: w.era.Epoch + 1, Timestamp: w.era.Timestamp + 1}
+	w.cluster = New(w.now, w.config, w.era)
+	for _, id := range slices.SortedFunc(maps.Keys(w.roster), yarn.NodeID.Compare) {
+		w.cluster.RestoreNode(id)
+	}
+	for _, id := range slices.SortedFunc(maps.Keys(w.stored), yarn.ApplicationID.Compare) {
+		if app := w.stored[id]; !app.Over {
+			w.cluster.RestoreApplication(app)
+		}
+	}
+	w.step(func(*Cluster) {})
+}
+
+func (w *world) machine(host string) *machine {
+	if w.machines[host] == nil {
+		w.machines[host] = &machine{
+			id:         yarn.NodeID{Host: host, Port: 1},
+			containers: map[yarn.ContainerID]NodeContainer{},
+			files:      map[yarn.ApplicationID]bool{},
+		}
+	}
+	return w.machines[host]
+}
+
+func (m *machine) list() []NodeContainer {
+	return slices.SortedFunc(maps.Values(m.containers), func(a, b NodeContainer) int { return a.ID.Compare(b.ID) })
+}
+
+func (m *machine) health() Health {
+	if m.sick {
+		return Health{Report: "disks are full"}
+	}
+	return Health{Healthy: true}
+}
+
+func (m *machine) start(grant Grant) {
+	status := yarn.ContainerStatus{ID: grant.ID, State: yarn.ContainerRunning, Size: grant.Size}
+	m.containers[grant.ID] = NodeContainer{status, grant.Priority, grant.RequestID, grant.Created}
+	m.files[grant.ID.Attempt.Application] = true
+}
+
+func (m *machine) exit(id yarn.ContainerID, status yarn.ExitStatus) {
+	if k, ok := m.containers[id]; ok && k.State == yarn.ContainerRunning {
+		k.State, k.ExitStatus = yarn.ContainerComplete, status
+		m.containers[id] = k
+	}
+}
+
+func (w *world) register(m *machine) (err error) {
+	m.responseID = 0
+	applications := slices.SortedFunc(maps.Keys(m.files), yarn.ApplicationID.Compare)
+	w.step(func(c *Cluster) {
+		err = c.RegisterNode(Registration{m.id, 2, m.capacity, m.health(), m.list(), applications})
+	})
+	return err
+}
+
+// heartbeat carries out the orders, unless the reply is to be lost.
+func (w *world) heartbeat(m *machine, loseReply bool) (orders Orders, err error) {
+	beat := Heartbeat{ID: m.id, ResponseID: m.responseID, Health: m.health()}
+	for _, k := range m.list() {
+		beat.Containers = append(beat.Containers, k.ContainerStatus)
+	}
+	w.step(func(c *Cluster) { orders, err = c.Heartbeat(beat) })
+	if err != nil || loseReply {
+		return orders, err
+	}
+	m.responseID = orders.ResponseID
+	for _, id := range orders.Kill {
+		m.exit(id, yarn.ExitKilledByRM)
+	}
+	for _, id := range orders.Forget {
+		delete(m.containers, id)
+	}
+	for _, id := range orders.Finish {
+		delete(m.files, id)
+	}
+	return orders, nil
+}
+
+func (w *world) allocate(id yarn.AttemptID, request AllocateRequest) (reply Allocation, err error) {
+	w.step(func(c *Cluster) { reply, err = c.Allocate(id, request) })
+	for _, grant := range reply.Granted {
+		w.granted[grant.ID] = grant
+	}
+	return reply, err
+}
