@@ -1,0 +1,60 @@
+// Package test holds the checks that span the whole tree.
+package test
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/bobbin-cluster/bobbin/"
+
+// imports maps each package of the module to what it imports, with the module's path left off.
+func imports(t *testing.T, field string) map[string][]string {
+	t.Helper()
+	out, err := exec.Command("go", "list", "-f", "{{.ImportPath}} {{join ."+field+` " "}}`, module+"...").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	packages := map[string][]string{}
+	for line := range strings.Lines(strings.ReplaceAll(string(out), module, "./")) {
+		words := strings.Fields(line)
+		packages[words[0]] = words[1:]
+	}
+	return packages
+}
+
+func under(path string, roots ...string) bool {
+	return slices.ContainsFunc(roots, func(root string) bool { return path == root || strings.HasPrefix(path, root+"/") })
+}
+
+func TestImports(t *testing.T) {
+	direct, all := imports(t, "Imports"), imports(t, "Deps")
+	computation := []string{"cmp", "container", "errors", "fmt", "iter", "maps", "math", "net/url", "slices", "strconv", "strings", "time", "unicode"}
+	rules := []struct {
+		packages  string
+		graph     map[string][]string
+		forbidden func(imported string) bool
+	}{
+		{"./yarn", all, func(p string) bool { return under(p, ".") }},
+		{"./internal/hadoop", all, func(p string) bool { return under(p, ".") && !under(p, "./yarn", "./internal/hadoop") }},
+		{"./internal/sched", direct, func(p string) bool { return !under(p, computation...) && p != "./yarn" || under(p, "math/rand") }},
+		{"./internal/cluster", direct, func(p string) bool {
+			return !under(p, computation...) && !under(p, "./yarn", "./internal/sched") || under(p, "math/rand")
+		}},
+		{"./internal/rm", all, func(p string) bool { return under(p, "./internal/node") }},
+		{"./internal/node", all, func(p string) bool { return under(p, "./internal/rm", "./internal/cluster", "./internal/sched") }},
+		{"./client", all, func(p string) bool { return under(p, "./internal/rm", "./internal/node", "./internal/store") }},
+	}
+	for _, rule := range rules {
+		if _, exists := rule.graph[rule.packages]; !exists && rule.packages != "./internal/hadoop" {
+			t.Errorf("there is no package %s", rule.packages)
+		}
+		for name, imported := range rule.graph {
+			if i := slices.IndexFunc(imported, rule.forbidden); i >= 0 && under(name, rule.packages) {
+				t.Errorf("%s imports %s", name, imported[i])
+			}
+		}
+	}
+}
