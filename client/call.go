@@ -23,6 +23,8 @@ var ErrUnreachable = errors.New("cannot reach")
 const (
 	// contactTimeout is all the time that a server gets to show that it is there.
 	contactTimeout = 4 * time.Second
+	// maxFirstContact is how long an ApplicationMaster tries to register.
+	maxFirstContact = 10 * time.Second
 	// callTimeout allows for a long listing, or a JVM's pause.
 	callTimeout = time.Minute
 )

@@ -18,7 +18,7 @@ import (
 // Master is an ApplicationMaster's side of one attempt. Call Register, then
 // Next in a loop, then Finish.
 //
-// Those three sit out an outage of the ResourceManager for
+// Next and Finish sit out an outage of the ResourceManager for
 // yarn.resourcemanager.connect.max-wait.ms, and after its restart register and
 // state what is still wanted. Request, Cancel, Release, SetBlacklisted and
 // SetProgress only take note, and Next passes that on.
@@ -125,10 +125,12 @@ type Registration struct {
 	Inherited []yarn.Container
 }
 
-// Register makes the application RUNNING. The endpoint, which may be zero, appears in its reports.
+// Register makes the application RUNNING. The endpoint, which may be zero,
+// appears in its reports. It tries for 10 seconds only, since an address that
+// has never answered is most likely wrong.
 func (m *Master) Register(ctx context.Context, endpoint yarn.Endpoint) (Registration, error) {
 	var reply *pb.RegisterAMResponse
-	err := m.exchange(ctx, func() (err error) {
+	err := m.exchange(ctx, min(m.maxOutage, maxFirstContact), func() (err error) {
 		reply, err = m.register(ctx, endpoint)
 		return err
 	})
@@ -212,7 +214,7 @@ type Update struct {
 func (m *Master) Next(ctx context.Context) (Update, error) {
 	for quietSince := time.Now(); ; pause(ctx, quietSince, m.wake) {
 		var update Update
-		err := m.exchange(ctx, func() error {
+		err := m.exchange(ctx, m.maxOutage, func() error {
 			request := m.nextMessage()
 			if len(request.GetAsk())+len(request.GetRelease()) > 0 {
 				quietSince = time.Now()
@@ -236,7 +238,7 @@ func (m *Master) Finish(ctx context.Context, status yarn.FinalStatus, diagnostic
 	}
 	for began := time.Now(); ; pause(ctx, began, nil) {
 		var reply *pb.FinishAMResponse
-		err := m.exchange(ctx, func() (err error) {
+		err := m.exchange(ctx, m.maxOutage, func() (err error) {
 			if endpoint := m.registeredAs(); endpoint != nil {
 				request.TrackingUrl = &endpoint.TrackingURL // Hadoop would forget it
 			}

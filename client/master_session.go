@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/protocol"
@@ -11,14 +12,14 @@ import (
 )
 
 // exchange runs one call to the ResourceManager to its end, through outages and restarts.
-func (m *Master) exchange(ctx context.Context, try func() error) error {
+func (m *Master) exchange(ctx context.Context, maxOutage time.Duration, try func() error) error {
 	select {
 	case m.turn <- struct{}{}:
 		defer func() { <-m.turn }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	return retry(ctx, m.maxOutage, func() error {
+	return retry(ctx, maxOutage, func() error {
 		err := try()
 		// It may restart again in between, but not for ever.
 		for tries := 0; tries < 5 && errors.Is(err, yarn.ErrNotRegistered) && m.registeredAs() != nil; tries++ {

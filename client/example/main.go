@@ -4,14 +4,16 @@
 //	bobbin dev -- /tmp/example uname -a
 //
 // The one program is both the submitter and the ApplicationMaster. Nodes fetch
-// it from where it lies, so they must be able to read it there.
+// it and read HADOOP_CONF_DIR where those lie, so they must be able to.
 package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"os"
+	"path/filepath"
 
 	"github.com/bobbin-cluster/bobbin/client"
 	"github.com/bobbin-cluster/bobbin/yarn"
@@ -43,7 +45,12 @@ func submit(ctx context.Context, argv []string) error {
 	if err != nil {
 		return err
 	}
-	launch, err := client.Command(append([]string{"./example", masterFlag}, argv...), nil)
+	// Not every node tells its containers where the settings are.
+	conf := os.Getenv("HADOOP_CONF_DIR")
+	if !filepath.IsAbs(conf) {
+		return errors.New("set HADOOP_CONF_DIR to the absolute path of the cluster's settings")
+	}
+	launch, err := client.Command(append([]string{"./example", masterFlag}, argv...), map[string]string{"HADOOP_CONF_DIR": conf})
 	if err != nil {
 		return err
 	}
@@ -51,7 +58,7 @@ func submit(ctx context.Context, argv []string) error {
 		return err
 	}
 
-	cluster, err := client.New(client.Config{})
+	cluster, err := client.New(client.Config{Dir: conf})
 	if err != nil {
 		return err
 	}

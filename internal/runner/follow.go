@@ -2,8 +2,10 @@ package runner
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -137,14 +139,14 @@ func (f *follower) findEvents(ctx context.Context) {
 		return
 	}
 	attempts, err := f.cluster.Attempts(ctx, f.id)
-	if err != nil && f.report.State.Ended() {
-		f.screen.sayf("output is not shown: %v", err)
-	}
 	for _, attempt := range attempts {
 		if attempt.ID == f.report.Attempt && attempt.AMContainer.Attempt == attempt.ID {
 			node := net.JoinHostPort(f.report.AM.Host, fmt.Sprint(f.report.AM.Port))
 			f.events = &tail{node: node, container: attempt.AMContainer, name: eventLog}
 		}
+	}
+	if f.events == nil && f.report.State.Ended() {
+		f.screen.sayf("output is not shown: %v", cmp.Or(err, errors.New("the ResourceManager no longer knows the ApplicationMaster's container")))
 	}
 }
 

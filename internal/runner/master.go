@@ -12,7 +12,6 @@ import (
 	"os"
 	"strconv"
 	"sync"
-	"time"
 
 	"github.com/bobbin-cluster/bobbin/client"
 	"github.com/bobbin-cluster/bobbin/internal/config"
@@ -27,8 +26,6 @@ const (
 	// maxStaleGrants is how often an index is placed again, at no cost to its
 	// retries, because a node would not honour a grant from before a restart.
 	maxStaleGrants = 5
-	// registerTimeout makes a wrong address fail the job while someone is still watching.
-	registerTimeout = 10 * time.Second
 )
 
 // RunMaster is the AM's whole life, in the container that Run submitted.
@@ -42,14 +39,12 @@ func RunMaster(ctx context.Context, stdout io.Writer) error {
 	if err != nil {
 		return fmt.Errorf("reading the plan that bobbin run staged: %w", err)
 	}
-	session, err := connect(p)
+	session, err := client.NewMaster(p.cluster())
 	if err != nil {
 		return err
 	}
 	defer session.Close() //nolint:errcheck // cannot fail
-	registering, cancel := context.WithTimeout(ctx, registerTimeout)
-	defer cancel()
-	if _, err := session.Register(registering, ownEndpoint()); err != nil {
+	if _, err := session.Register(ctx, ownEndpoint()); err != nil {
 		return err
 	}
 
@@ -73,16 +68,17 @@ func RunMaster(ctx context.Context, stdout io.Writer) error {
 	return nil
 }
 
-func connect(p plan) (*client.Master, error) {
+// cluster chooses between the submitter's account of the ResourceManager and the node's.
+func (p plan) cluster() client.Config {
 	if p.SchedulerIsGuess {
 		if settings, err := config.Load(config.Options{}); err == nil {
 			if node, err := settings.Client(); err == nil && isGiven(node.SchedulerAddress) {
-				return client.NewMaster(client.Config{})
+				return client.Config{}
 			}
 		}
 	}
 	// The working directory has no settings. The node's may be closed to this user.
-	return client.NewMaster(client.Config{Dir: ".", Overrides: []string{schedulerKey + "=" + p.Scheduler}})
+	return client.Config{Dir: ".", Overrides: []string{schedulerKey + "=" + p.Scheduler}}
 }
 
 func isGiven(address config.Address) bool { return address.Origin != config.Origin{Source: "default"} }

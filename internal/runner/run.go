@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/client"
@@ -84,8 +85,7 @@ func Run(ctx context.Context, job Job, options Options) (status int, err error) 
 		return 0, err
 	}
 	if options.Detach {
-		_, err := fmt.Fprintln(options.Stdout, id)
-		return 0, err
+		return 0, r.detach(ctx)
 	}
 	return r.attend(ctx)
 }
@@ -144,6 +144,22 @@ func (r *run) submit(ctx context.Context, launch yarn.LaunchContext) error {
 	return err
 }
 
+// detach prints the id once the application is accepted: a queue's refusal comes only after the submission.
+func (r *run) detach(ctx context.Context) error {
+	undecided := []yarn.ApplicationState{yarn.ApplicationNew, yarn.ApplicationNewSaving, yarn.ApplicationSubmitted}
+	for report, err := range r.cluster.Watch(ctx, r.id) {
+		if report.State == yarn.ApplicationFailed {
+			r.mayBeLive = false
+			return fmt.Errorf("%s failed: %s", r.id, inert(report.Diagnostics))
+		}
+		if err != nil || !slices.Contains(undecided, report.State) {
+			break // it is submitted either way, so the caller needs the id
+		}
+	}
+	_, err := fmt.Fprintln(r.screen.stdout, r.id)
+	return err
+}
+
 // attend follows the application to its end, or ends it.
 func (r *run) attend(ctx context.Context) (int, error) {
 	began := time.Now()
@@ -162,11 +178,11 @@ func (r *run) attend(ctx context.Context) (int, error) {
 	select {
 	case err = <-followed:
 	case <-ctx.Done():
-		killed := r.kill(ctx)
+		r.kill(ctx)
 		// The follower may be stuck in a write to a full pipe, which only our exit ends.
 		select {
 		case <-followed:
-			if killed {
+			if f.report.State == yarn.ApplicationKilled {
 				r.screen.sayf("%s was killed", r.id)
 			}
 		case <-time.After(lastWords):
@@ -183,16 +199,15 @@ func (r *run) attend(ctx context.Context) (int, error) {
 	return f.conclude(time.Since(began)), nil
 }
 
-func (r *run) kill(ctx context.Context) (killed bool) {
+func (r *run) kill(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), killTimeout)
 	defer cancel()
 	err := r.cluster.Kill(ctx, r.id, "bobbin run was interrupted")
 	if err != nil && !errors.Is(err, yarn.ErrApplicationNotFound) {
 		r.screen.sayf("%s may still be running, as the kill failed: %v", r.id, err)
-		return false
+		return
 	}
 	r.mayBeLive = false
-	return err == nil
 }
 
 func (r *run) cleanUp(ctx context.Context, root, tag string) {

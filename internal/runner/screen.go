@@ -18,15 +18,20 @@ type screen struct {
 	mu sync.Mutex
 }
 
-// sayf prints progress. The text may hold anyone's diagnostics, so it cannot steer a terminal.
+// sayf prints progress.
 func (s *screen) sayf(format string, args ...any) {
-	text := strings.Map(func(r rune) rune {
+	text := inert(fmt.Sprintf(format, args...))
+	s.write(s.stderr, []byte("bobbin: "+strings.ReplaceAll(text, "\n", "\n        ")+"\n"))
+}
+
+// inert keeps text, which may hold anyone's diagnostics, from steering a terminal.
+func inert(text string) string {
+	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\n' && r != '\t' {
 			return ' '
 		}
 		return r
-	}, strings.TrimSpace(fmt.Sprintf(format, args...)))
-	s.write(s.stderr, []byte("bobbin: "+strings.ReplaceAll(text, "\n", "\n        ")+"\n"))
+	}, strings.TrimSpace(text))
 }
 
 // relay prints a container's output as it is, but for a label on each line and a newline after the last.

@@ -1,0 +1,113 @@
+// Package testcluster runs a real ResourceManager and node inside a test. The
+// ResourceManager stands behind relays, so that a test can lose its replies,
+// and restart it at the same addresses.
+package testcluster
+
+import (
+	"log/slog"
+	"maps"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/bobbin-cluster/bobbin/internal/config"
+	"github.com/bobbin-cluster/bobbin/internal/node"
+	"github.com/bobbin-cluster/bobbin/internal/rm"
+)
+
+// Cluster lasts until its test ends. Containers run as the caller.
+type Cluster struct {
+	// ConfDir has the settings for clients, and StagingDir is what they name for `bobbin run`.
+	ConfDir, StagingDir string
+	// Scheduler carries the ApplicationMasters' calls.
+	Scheduler       *Relay
+	client, tracker *Relay
+
+	t        *testing.T
+	log      *slog.Logger
+	settings config.ResourceManager
+	rm       *rm.RM
+}
+
+// Start returns once the node, of 4 GiB, has registered.
+func Start(t *testing.T, overrides map[string]string) *Cluster {
+	t.Helper()
+	dir := t.TempDir()
+	c := &Cluster{
+		ConfDir: filepath.Join(dir, "conf"), StagingDir: filepath.Join(dir, "staging"),
+		Scheduler: newRelay(t), client: newRelay(t), tracker: newRelay(t),
+		t: t, log: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
+	}
+	const anyPort = "127.0.0.1:0"
+	values := map[string]string{
+		"hadoop.tmp.dir":                                      dir,
+		"bobbin.run.staging-dir":                              c.StagingDir,
+		"yarn.resourcemanager.address":                        c.client.address(),
+		"yarn.resourcemanager.scheduler.address":              c.Scheduler.address(),
+		"yarn.resourcemanager.resource-tracker.address":       c.tracker.address(),
+		"yarn.resourcemanager.connect.retry-interval.ms":      "20",
+		"yarn.nodemanager.address":                            anyPort,
+		"yarn.nodemanager.webapp.address":                     anyPort,
+		"yarn.nodemanager.resource.memory-mb":                 "4096",
+		"yarn.nodemanager.resource.cpu-vcores":                "4",
+		"yarn.scheduler.minimum-allocation-mb":                "128",
+		"yarn.scheduler.capacity.maximum-am-resource-percent": "1",
+
+		"yarn.resourcemanager.nodemanagers.heartbeat-interval-ms": "50",
+	}
+	maps.Copy(values, overrides)
+	must(t, os.Mkdir(c.ConfDir, 0o755))
+	settings, err := config.Load(config.Options{Dir: c.ConfDir, Defaults: values})
+	must(t, err)
+	must(t, settings.WriteDir(c.ConfDir))
+
+	c.settings, err = settings.ResourceManager()
+	must(t, err)
+	c.settings.ClientAddress.Port, c.settings.SchedulerAddress.Port, c.settings.TrackerAddress.Port = 0, 0, 0
+	c.StartRM()
+	t.Cleanup(c.StopRM)
+
+	nodeSettings, err := settings.Node()
+	must(t, err)
+	n, err := node.Start(node.Options{Settings: nodeSettings, Logger: c.log, RunAsCaller: true})
+	must(t, err)
+	t.Cleanup(func() { must(t, n.Close()) })
+	select {
+	case <-n.Registered():
+	case <-n.Done():
+		t.Fatal("the node stopped: ", n.Close())
+	}
+	return c
+}
+
+// StartRM starts the ResourceManager, on the state that the last one left.
+func (c *Cluster) StartRM() {
+	c.t.Helper()
+	var err error
+	c.rm, err = rm.Start(rm.Options{Settings: c.settings, Logger: c.log})
+	must(c.t, err)
+	c.route(c.rm.Addresses())
+}
+
+// StopRM stops the ResourceManager, if it runs.
+func (c *Cluster) StopRM() {
+	c.t.Helper()
+	if c.rm != nil {
+		c.route(rm.Addresses{})
+		must(c.t, c.rm.Close())
+		c.rm = nil
+	}
+}
+
+func (c *Cluster) route(to rm.Addresses) {
+	c.client.target.Store(to.Client)
+	c.Scheduler.target.Store(to.Scheduler)
+	c.tracker.target.Store(to.Tracker)
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
