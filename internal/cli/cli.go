@@ -47,6 +47,8 @@ func rootCommand(stdout, stderr io.Writer) *cli.Command {
 		Writer:    stdout,
 		ErrWriter: stderr,
 		Commands: []*cli.Command{
+			runCommand(),
+			runAMCommand(),
 			devCommand(),
 			resourceManagerCommand(),
 			nodeManagerCommand(),

@@ -34,7 +34,8 @@ func devCommand() *cli.Command {
 			"Without one, it prints the line to export and runs until interrupted.\n\n" +
 			"  bobbin dev -- spark-submit --master yarn --deploy-mode cluster job.py\n" +
 			"  bobbin dev --dir ./cluster --nodes 3 --memory 4g",
-		StopOnNthArg: new(1),
+		StopOnNthArg:    new(1),
+		HideHelpCommand: true,
 		Flags: append(settingsFlags(),
 			&cli.StringFlag{Name: "dir", Usage: "keep settings, state and logs in `DIR` (default: a temporary one)"},
 			&cli.IntFlag{Name: "nodes", Value: 1, Usage: "run `N` nodes"},
