@@ -1,7 +1,6 @@
 package client
 
 import (
-	"fmt"
 	"math"
 	"os"
 	"os/user"
@@ -9,7 +8,6 @@ import (
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/config"
-	"github.com/bobbin-cluster/bobbin/internal/hadoop/xmlconf"
 )
 
 // Config says where the cluster's settings are. The zero value follows the
@@ -37,14 +35,7 @@ func (c Config) load() (site, error) {
 	if err != nil {
 		return site{}, err
 	}
-	wait, _, err := settings.Lookup("yarn.resourcemanager.connect.max-wait.ms")
-	if err != nil {
-		return site{}, err
-	}
-	maxOutage, err := xmlconf.ParseDuration(wait.Text, time.Millisecond)
-	if err != nil {
-		return site{}, fmt.Errorf("%s: %s: %w", wait.Origin, wait.Key, err)
-	}
+	maxOutage := addresses.ConnectMaxWait
 	if maxOutage < 0 {
 		maxOutage = math.MaxInt64
 	}

@@ -2,7 +2,8 @@ package yarn
 
 import "fmt"
 
-// Resources is an amount of memory and CPU. Name the fields in a literal: more may be added.
+// Resources is an amount of memory and CPU. Name the fields in a literal,
+// as more may be added; it will always be comparable with ==.
 type Resources struct {
 	MemoryMiB int64
 	VCores    int32

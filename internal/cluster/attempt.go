@@ -23,6 +23,8 @@ type attempt struct {
 	am           *container
 	lastSequence int64
 	silence      timer
+	// launchInDoubt means that the last era ended with no word of the launch.
+	launchInDoubt bool
 
 	// session is set once the ApplicationMaster has registered in this era.
 	session *session
@@ -66,7 +68,7 @@ func (c *Cluster) heardFrom(a *attempt) { c.timers.set(&a.silence, c.now.Add(c.c
 
 func (c *Cluster) askForAM(app *application) {
 	a := app.attempt
-	a.State, a.AMContainer, a.am = yarn.AttemptScheduled, yarn.ContainerID{}, nil
+	a.State, a.AMContainer, a.am, a.launchInDoubt = yarn.AttemptScheduled, yarn.ContainerID{}, nil, false
 	c.timers.stop(&a.silence)
 	for _, request := range app.plan.AMRequests {
 		c.scheduler.AskForAM(app.demand, request)
@@ -101,6 +103,7 @@ func (c *Cluster) AMLaunched(id yarn.ContainerID, failure error) {
 	// The node's own word outweighs an error, which may be only a lost reply.
 	if a := app.attempt; failure == nil || a.am.running() {
 		a.State = yarn.AttemptLaunched
+		c.save(app)
 	} else {
 		app.demand.AvoidForAM(a.am.node.ID.Host)
 		c.amGone(app, yarn.ExitInvalid, fmt.Sprintf("Error launching %s. Got exception: %v", a.ID, failure))

@@ -44,6 +44,8 @@ type Config struct {
 
 	// AMExpiry and NodeExpiry are how long silence may last, and GrantExpiry how long a container may go unstarted.
 	AMExpiry, NodeExpiry, GrantExpiry time.Duration
+	// NodeQuiet is the silence after which a node gets no more grants, though it keeps what it has.
+	NodeQuiet time.Duration
 	// SchedulingWait is how long nodes have to register after a start.
 	SchedulingWait time.Duration
 }

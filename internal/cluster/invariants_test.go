@@ -232,7 +232,7 @@ func (x *chaos) windDown() {
 			x.report(x.machine(host), false)
 		}
 	}
-	if c := x.cluster; len(c.apps) > 0 || len(c.timers.pending) != len(hosts) {
+	if c := x.cluster; len(c.apps) > 0 || len(c.timers.pending) != 2*len(hosts) {
 		x.fatalf("%d applications and %d timers are left", len(c.apps), len(c.timers.pending))
 	}
 	for _, app := range x.stored {

@@ -42,14 +42,19 @@ func TestHugeDemandIsMetInBoundedReplies(t *testing.T) {
 
 func TestTooManyRowsChangeNothing(t *testing.T) {
 	w, id := runningUnmanaged(t)
-	asks := make([]yarn.ResourceRequest, maxRows+1)
+	asks := make([]yarn.ResourceRequest, maxRows)
 	for i := range asks {
 		asks[i] = yarn.ResourceRequest{RequestID: int64(i), Location: yarn.AnyLocation, Count: 1}
 	}
-	if _, err := w.allocate(id, AllocateRequest{Asks: asks}); !errors.Is(err, yarn.ErrInvalidResourceRequest) {
-		t.Fatalf("got %v, want an invalid resource request", err)
+	if _, err := w.allocate(id, AllocateRequest{Blacklist: []string{"elsewhere"}}); err != nil {
+		t.Fatal(err)
 	}
-	if reply, err := w.allocate(id, AllocateRequest{}); err != nil || len(reply.Granted) != 0 {
+	for _, asks := range [][]yarn.ResourceRequest{asks, make([]yarn.ResourceRequest, maxRows+1)} {
+		if _, err := w.allocate(id, AllocateRequest{ResponseID: 1, Asks: asks}); !errors.Is(err, yarn.ErrInvalidResourceRequest) {
+			t.Fatalf("got %v, want an invalid resource request", err)
+		}
+	}
+	if reply, err := w.allocate(id, AllocateRequest{ResponseID: 1}); err != nil || len(reply.Granted) != 0 {
 		t.Fatalf("after the refusal, got %d containers and %v", len(reply.Granted), err)
 	}
 }

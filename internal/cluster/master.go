@@ -85,7 +85,10 @@ func (c *Cluster) RegisterAM(id yarn.AttemptID, endpoint yarn.Endpoint) (Welcome
 	app.untold, app.told = append(app.told, app.untold...), nil
 	if !app.State.Ended() {
 		a.AM = yarn.Endpoint{Host: clip(endpoint.Host, maxText), Port: endpoint.Port, TrackingURL: clip(endpoint.TrackingURL, maxText)}
-		a.State, app.State = yarn.AttemptRunning, yarn.ApplicationRunning
+		if a.State == yarn.AttemptAllocated || a.launchInDoubt {
+			c.save(app) // that it was launched
+		}
+		a.State, app.State, a.launchInDoubt = yarn.AttemptRunning, yarn.ApplicationRunning, false
 	}
 
 	welcome := Welcome{User: app.User, Queue: app.Queue, MaximumSize: c.MaximumSize()}
@@ -148,6 +151,9 @@ func (c *Cluster) Allocate(id yarn.AttemptID, request AllocateRequest) (Allocati
 }
 
 func (c *Cluster) checkAllocate(app *application, request AllocateRequest, maximum yarn.Resources) error {
+	if len(request.Asks)+len(request.Blacklist)+len(request.Unblacklist) > maxRows {
+		return yarn.ErrInvalidResourceRequest.Withf("Invalid resource request: one call may have %d asks and blacklist changes.", maxRows)
+	}
 	for _, ask := range request.Asks {
 		if err := c.checkSize(ask.Size, maximum); err != nil {
 			return err

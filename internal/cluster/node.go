@@ -19,11 +19,11 @@ const (
 // while it is registered, and LOST or SHUTDOWN once it has left.
 type node struct {
 	sched.Node
-	state       yarn.NodeState
-	capacity    yarn.Resources
-	httpAddress string
-	health      Health
-	silence     timer
+	state          yarn.NodeState
+	capacity       yarn.Resources
+	httpAddress    string
+	health         Health
+	quiet, silence timer
 
 	containers map[yarn.ContainerID]*container
 	// strays run on the node but belong to no application. They keep their room until they are gone.
@@ -88,11 +88,16 @@ func (c *Cluster) addNode(id yarn.NodeID) *node {
 		unsettled:  map[yarn.ContainerID]bool{},
 	}
 	n.silence.fire = func() { c.depart(n, yarn.NodeLost, "it was silent for "+c.config.NodeExpiry.String()) }
+	n.quiet.fire = func() { c.scheduler.SetSilent(&n.Node, true) }
 	c.nodes[id] = n
 	return n
 }
 
-func (c *Cluster) heardFromNode(n *node) { c.timers.set(&n.silence, c.now.Add(c.config.NodeExpiry)) }
+func (c *Cluster) heardFromNode(n *node) {
+	c.scheduler.SetSilent(&n.Node, false)
+	c.timers.set(&n.quiet, c.now.Add(c.config.NodeQuiet))
+	c.timers.set(&n.silence, c.now.Add(c.config.NodeExpiry))
+}
 
 // setState is the one place where a node's state changes.
 func (c *Cluster) setState(n *node, state yarn.NodeState) {
@@ -138,6 +143,7 @@ func (c *Cluster) abortAll(n *node, why string) {
 
 func (c *Cluster) depart(n *node, state yarn.NodeState, why string) {
 	c.setState(n, state)
+	c.timers.stop(&n.quiet)
 	c.timers.stop(&n.silence)
 	c.abortAll(n, why)
 	c.dropStraysBefore(n, c.nextTick())

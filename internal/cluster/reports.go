@@ -81,6 +81,8 @@ func describeRefusal(r sched.Refusal) string {
 		return fmt.Sprintf("%s It needs %s, and no node offers more than %s.", waitingForAM, r.Need, r.Limit)
 	case sched.NoRoom:
 		return fmt.Sprintf("%s It needs %s, and the roomiest node, %s, has %s free.", waitingForAM, r.Need, r.Node, r.Limit)
+	case sched.NodeSilent:
+		return fmt.Sprintf("%s It needs %s. Only nodes that have stopped sending heartbeats have room, such as %s.", waitingForAM, r.Need, r.Node)
 	case sched.Blacklisted:
 		return fmt.Sprintf("%s It needs %s. Only hosts where an earlier attempt failed have room, such as %s.", waitingForAM, r.Need, r.Node)
 	default:

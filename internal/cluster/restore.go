@@ -59,6 +59,7 @@ func (c *Cluster) RestoreApplication(record Application) {
 	if app.State.Ended() {
 		a.Diagnostics = app.Diagnostics
 	} else {
+		a.launchInDoubt = a.State == yarn.AttemptAllocatedSaving
 		app.State, a.State = yarn.ApplicationAccepted, yarn.AttemptLaunched
 	}
 	switch {
@@ -75,20 +76,25 @@ func (c *Cluster) RestoreApplication(record Application) {
 	}
 }
 
-// placeMissingAMsAgain deals with ApplicationMasters that were saved but that their node does not have.
-// A node forgets one only after its outcome is saved, so the crash came before the launch, and the attempt is still good.
-func (c *Cluster) placeMissingAMsAgain(n *node, statuses []yarn.ContainerStatus) {
+// reconcileAMs compares the ApplicationMasters that were saved with those that their node has.
+// If one is missing and was never known to be launched, the crash came first, and its attempt is still good.
+func (c *Cluster) reconcileAMs(n *node, statuses []yarn.ContainerStatus) {
 	for _, k := range inOrder(n.containers) {
-		if !k.grant.IsAM || slices.ContainsFunc(statuses, func(s yarn.ContainerStatus) bool { return s.ID == k.id }) {
+		if !k.grant.IsAM {
 			continue
 		}
-		if app := k.app; app.State.Ended() || app.attempt.session != nil {
-			c.abort(k, "Node "+n.ID.String()+" came back without the container")
-		} else {
+		app := k.app
+		switch present := slices.ContainsFunc(statuses, func(s yarn.ContainerStatus) bool { return s.ID == k.id }); {
+		case present && app.attempt.launchInDoubt:
+			app.attempt.launchInDoubt = false
+			c.save(app)
+		case app.attempt.launchInDoubt:
 			c.removeContainer(k)
 			c.scheduler.Release(k.grant)
 			c.askForAM(app)
 			c.save(app)
+		case !present:
+			c.abort(k, "Node "+n.ID.String()+" came back without the container")
 		}
 	}
 }

@@ -55,8 +55,8 @@ func (c *Cluster) RegisterNode(r Registration) error {
 	if n == nil {
 		n = c.addNode(r.ID)
 	}
-	// Containers of a node that has been here before were given up, and said to be, when it left.
-	firstVisit := n.inChanges == nil
+	// Containers of a node that has registered in this era are known, or were given up, and said to be, when it left.
+	firstVisit := n.registeredTick == 0
 	if !n.registered() {
 		c.effects.Roster = append(c.effects.Roster, RosterChange{Node: n.ID, Present: true})
 	}
@@ -74,10 +74,10 @@ func (c *Cluster) RegisterNode(r Registration) error {
 		}
 	}
 	if firstVisit {
-		c.placeMissingAMsAgain(n, statuses)
+		c.reconcileAMs(n, statuses)
 	}
 	c.setState(n, r.Health.state())
-	c.takeStatuses(n, statuses)
+	c.dropUnlisted(n, c.takeStatuses(n, statuses))
 	c.takeHealth(n, r.Health)
 	for _, id := range r.Applications {
 		c.noteFiles(n, id)
@@ -102,10 +102,12 @@ func (c *Cluster) checkRegistration(r Registration) error {
 // Heartbeat takes a node's report. An error means that it should register again.
 func (c *Cluster) Heartbeat(h Heartbeat) (Orders, error) {
 	n := c.nodes[h.ID]
-	switch {
-	case n == nil || !n.registered():
+	if n == nil || !n.registered() {
 		return Orders{}, yarn.ErrRefused.Withf("Node %s is not registered.", h.ID)
-	case nextResponseID(h.ResponseID) == n.sent.ResponseID:
+	}
+	repeated := nextResponseID(h.ResponseID) == n.sent.ResponseID
+	switch {
+	case repeated:
 		// The last reply was lost. Its orders go out again, with whatever is new.
 		n.orders.Forget = slices.Concat(n.sent.Forget, n.orders.Forget)
 		n.orders.Finish = slices.Concat(n.sent.Finish, n.orders.Finish)
@@ -113,8 +115,11 @@ func (c *Cluster) Heartbeat(h Heartbeat) (Orders, error) {
 		return Orders{}, yarn.ErrRefused.Withf("Node %s answered reply %d, but the last was %d.", h.ID, h.ResponseID, n.sent.ResponseID)
 	}
 	c.heardFromNode(n)
-	c.takeStatuses(n, h.Containers)
-	c.takeHealth(n, h.Health)
+	// A repeat may be older than the call that it repeats, so what it leaves out proves nothing.
+	if tick := c.takeStatuses(n, h.Containers); !repeated {
+		c.dropUnlisted(n, tick)
+		c.takeHealth(n, h.Health)
+	}
 
 	for _, status := range h.Containers {
 		if _, isStray := n.strays[status.ID]; isStray {
@@ -135,9 +140,9 @@ func (c *Cluster) UnregisterNode(id yarn.NodeID) {
 	}
 }
 
-// takeStatuses makes what is known of a node agree with its own list. Taking the same list twice is harmless.
-func (c *Cluster) takeStatuses(n *node, statuses []yarn.ContainerStatus) {
-	tick := c.nextTick()
+// takeStatuses takes a node's list, and marks what runs with the tick that it returns. Taking a list twice is harmless.
+func (c *Cluster) takeStatuses(n *node, statuses []yarn.ContainerStatus) (tick uint64) {
+	tick = c.nextTick()
 	// All that runs is marked first, so that an attempt which ends in this list hands it over.
 	for _, status := range statuses {
 		if status.State == yarn.ContainerComplete {
@@ -165,7 +170,10 @@ func (c *Cluster) takeStatuses(n *node, statuses []yarn.ContainerStatus) {
 	for _, status := range amEndings {
 		c.takeEnding(n, status)
 	}
+	return tick
+}
 
+func (c *Cluster) dropUnlisted(n *node, tick uint64) {
 	var vanished []*container
 	for _, k := range n.containers {
 		if k.running() && k.listed != tick {

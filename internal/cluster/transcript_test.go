@@ -49,6 +49,7 @@ type story struct {
 	responseIDs map[yarn.AttemptID]int32
 }
 
+//nolint:unparam // the commands share one signature
 var commands = map[string]func(*story) error{
 	// cluster starts afresh with other settings.
 	"cluster": func(s *story) error {
@@ -70,6 +71,9 @@ var commands = map[string]func(*story) error{
 
 	"node": func(s *story) error {
 		m := s.machine(s.subject())
+		if s.line.HasArg("wiped") {
+			clear(m.containers)
+		}
 		if s.line.HasArg("mem") {
 			m.capacity = s.size(8)
 		}
@@ -79,6 +83,14 @@ var commands = map[string]func(*story) error{
 		m := s.machine(s.subject())
 		m.sick = s.line.HasArg("sick")
 		return s.beat(m)
+	},
+	// late-heartbeat is the node's previous one, from before it had any container.
+	"late-heartbeat": func(s *story) (err error) {
+		m := s.machine(s.subject())
+		s.step(func(c *Cluster) {
+			_, err = c.Heartbeat(Heartbeat{ID: m.id, ResponseID: m.responseID - 1, Health: m.health()})
+		})
+		return err
 	},
 	"unregister": func(s *story) error {
 		s.step(func(c *Cluster) { c.UnregisterNode(s.machine(s.subject()).id) })

@@ -48,7 +48,7 @@ func testConfig() Config {
 		},
 		MaxApplications: 100, MaxAttempts: 2, GlobalMaxAttempts: 4, MaxPriority: 10,
 		MaxTags: 10, MaxTagLength: 100, DiagnosticsLimit: 400,
-		AMExpiry: 15 * time.Minute, NodeExpiry: 30 * time.Minute, GrantExpiry: 10 * time.Minute, SchedulingWait: 10 * time.Second,
+		AMExpiry: 15 * time.Minute, NodeQuiet: 20 * time.Minute, NodeExpiry: 30 * time.Minute, GrantExpiry: 10 * time.Minute, SchedulingWait: 10 * time.Second,
 	}
 }
 

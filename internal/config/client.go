@@ -1,14 +1,18 @@
 package config
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // Client is what a client or an ApplicationMaster needs.
 type Client struct {
 	// The ResourceManager's ports for clients and for ApplicationMasters, to dial.
 	ClientAddress, SchedulerAddress Address
 	// Configured says that a settings directory or a ResourceManager address was given.
-	Configured bool
-	StagingDir string // an absolute path
+	Configured     bool
+	StagingDir     string        // an absolute path
+	ConnectMaxWait time.Duration // negative means for ever
 }
 
 // Client returns a client's settings. It resolves no name.
@@ -20,6 +24,7 @@ func (s *Settings) Client() (Client, error) {
 		SchedulerAddress: r.dialAddress(schedulerEndpoint),
 		Configured:       s.dir != "" || slices.ContainsFunc([]key{rmHostname, rmAddress, schedulerAddress}, s.isSet),
 		StagingDir:       r.directory(stagingDir),
+		ConnectMaxWait:   r.duration(connectWait, time.Millisecond, -1),
 	}
 	if err := r.err(); err != nil {
 		return Client{}, err

@@ -89,7 +89,7 @@ var (
 	amKeyRoll        = define(rm+"am-rm-tokens.master-key-rolling-interval-secs", "86400", "How often the key of AMRM tokens changes.")
 	nodeKeyRoll      = define(rm+"nm-tokens.master-key-rolling-interval-secs", "86400", "How often the key of NM tokens changes.")
 	containerKeyRoll = define(rm+"container-tokens.master-key-rolling-interval-secs", "86400", "How often the key of container tokens changes.")
-	connectWait      = define(rm+"connect.max-wait.ms", "900000", "How long a node tries to reach the ResourceManager; -1 is for ever.")
+	connectWait      = define(rm+"connect.max-wait.ms", "900000", "How long a node, a waiting client or an ApplicationMaster tries to reach the ResourceManager; -1 is for ever.")
 	nodeConnectWait  = define(nm+"resourcemanager.connect.max-wait.ms", "", "Wins over the key above.")
 	connectRetry     = define(rm+"connect.retry-interval.ms", "30000", "The longest pause between those tries.")
 	nodeConnectRetry = define(nm+"resourcemanager.connect.retry-interval.ms", "", "Wins over the key above.")

@@ -16,7 +16,6 @@ type Node struct {
 	TrackerAddress Address       // the ResourceManager's, to dial
 	ConnectMaxWait time.Duration // negative means for ever
 	ConnectRetry   time.Duration
-	NodeExpiry     time.Duration
 
 	Address, WebAddress Address // to listen on
 	Host                string  // to advertise
@@ -49,7 +48,6 @@ func (s *Settings) Node() (Node, error) {
 		TrackerAddress: r.dialAddress(trackerEndpoint),
 		ConnectMaxWait: r.duration(r.either(nodeConnectWait, connectWait), time.Millisecond, -1),
 		ConnectRetry:   r.duration(r.either(nodeConnectRetry, connectRetry), time.Millisecond, 1),
-		NodeExpiry:     r.duration(nodeExpiry, time.Millisecond, 1),
 
 		Address:       r.listenAddress(nodeEndpoint, onNetwork),
 		WebAddress:    r.listenAddress(nodeWebEndpoint, onNetwork),

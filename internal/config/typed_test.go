@@ -58,14 +58,14 @@ func TestDefaults(t *testing.T) {
 		AMExpiry: 15 * time.Minute, NodeExpiry: 10 * time.Minute, ContainerExpiry: 10 * time.Minute, HeartbeatInterval: time.Second,
 		AMRMKeyInterval: day, NMKeyInterval: day, ContainerKeyInterval: day,
 	}, Node{
-		TrackerAddress: local(8031, trackerAddress), ConnectMaxWait: 15 * time.Minute, ConnectRetry: 30 * time.Second, NodeExpiry: 10 * time.Minute,
+		TrackerAddress: local(8031, trackerAddress), ConnectMaxWait: 15 * time.Minute, ConnectRetry: 30 * time.Second,
 		Address: local(8041, nodeAddress), WebAddress: local(8042, nodeWebAddress), Host: "127.0.0.1", MaxFrameBytes: 128 << 20,
 		StateDir: "/t/bobbin/nodemanager", LocalDirs: []string{"/t/nm-local-dir"}, LogDirs: []string{"/t/logs/userlogs"}, LogRetention: 3 * time.Hour,
 		EnvWhitelist: strings.Split(envWhitelist.fallback, ","), AdminEnv: map[string]string{"MALLOC_ARENA_MAX": "$MALLOC_ARENA_MAX"},
 		KillDelay: 250 * time.Millisecond, LimitUsers: true, LocalUser: "nobody",
 	}, Client{
 		ClientAddress: local(8032, rmAddress), SchedulerAddress: local(8030, schedulerAddress),
-		StagingDir: "/tmp/bobbin-staging-" + jvmProperties()["user.name"],
+		StagingDir: "/tmp/bobbin-staging-" + jvmProperties()["user.name"], ConnectMaxWait: 15 * time.Minute,
 	}}
 	if diff := cmp.Diff(want, []any{gotRM, gotNode, gotClient}); diff != "" {
 		t.Error(diff)

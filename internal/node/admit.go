@@ -17,8 +17,7 @@ import (
 )
 
 const (
-	maxLaunchBytes = 16 << 20
-	maxVariables   = 1 << 16
+	maxVariables = 1 << 16
 	// maxBacklog is how much may be waiting for the disk before starts are refused.
 	maxBacklog = 128 << 20
 
@@ -126,8 +125,8 @@ func checkLaunch(grant *pb.ContainerTokenIdentifier, launch *pb.LaunchContext) e
 		return yarn.ErrUnsupported.Withf("The container runtime %.100q (%s) is not supported: this node runs plain processes only", runtime, runtimeVariable)
 	case policy != pb.RetryPolicy_RETRY_POLICY_NEVER_RETRY:
 		return yarn.ErrUnsupported.Withf("A container retry policy (%s) is not supported: ask for a new container instead", policy)
-	case proto.Size(launch) > maxLaunchBytes:
-		return yarn.ErrRefused.Withf("The launch context is larger than %d MiB", maxLaunchBytes>>20)
+	case proto.Size(launch) > protocol.MaxLaunchBytes:
+		return yarn.ErrRefused.Withf("The launch context is larger than %d MiB", protocol.MaxLaunchBytes>>20)
 	case len(launch.Environment) > maxVariables:
 		return yarn.ErrRefused.Withf("The launch context sets more than %d variables", maxVariables)
 	}

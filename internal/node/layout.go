@@ -4,9 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/bobbin-cluster/bobbin/internal/config"
@@ -30,12 +32,21 @@ type layout struct {
 	processes string
 }
 
-func newLayout(settings config.Node) (layout, error) {
+// Applications put these directories into shell commands and comma-separated lists, often unquoted.
+const unsafeInPath = "'\"`$\\;&|<>(),\n"
+
+func newLayout(settings config.Node, log *slog.Logger) (layout, error) {
 	l := layout{settings.LocalDirs, settings.LogDirs, filepath.Join(settings.StateDir, "processes")}
 	if len(l.local) == 0 || len(l.logs) == 0 {
 		return layout{}, errors.New("a node needs a local directory and a log directory")
 	}
 	for _, dir := range slices.Concat(l.local, l.logs) {
+		if i := strings.IndexAny(dir, unsafeInPath); i >= 0 {
+			return layout{}, fmt.Errorf("the local or log directory %q has a %q in it, which would break containers' commands; choose another", dir, dir[i])
+		}
+		if strings.ContainsAny(dir, " \t") {
+			log.Warn("a local or log directory has a space in it, which breaks the commands of Spark and others", "directory", dir)
+		}
 		if err := makePassable(dir); err != nil {
 			return layout{}, fmt.Errorf("making a local or log directory: %w", err)
 		}

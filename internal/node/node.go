@@ -129,7 +129,7 @@ func Start(options Options) (_ *Node, err error) {
 	if n.users, err = newUsers(settings, options.RunAsCaller); err != nil {
 		return nil, err
 	}
-	if n.dirs, err = newLayout(settings); err != nil {
+	if n.dirs, err = newLayout(settings, n.log); err != nil {
 		return nil, err
 	}
 	if n.db, err = store.Open(filepath.Join(settings.StateDir, "state.db"), storeFormat); err != nil {

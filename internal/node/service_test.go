@@ -157,7 +157,7 @@ func TestWhatIsUnsupportedIsRefusedByName(t *testing.T) {
 	r.mustBe(start(&pb.LaunchContext{ContainerRetryContext: &pb.RetryContext{RetryPolicy: pb.RetryPolicy_RETRY_POLICY_ON_ALL_ERRORS.Enum()}}).container,
 		"NotEnabledException", "retry policy")
 	r.mustBe(start(&pb.LaunchContext{LocalResources: map[string]*pb.LocalResource{"x": {}}}).container, ".YarnException", "Null resource URL")
-	r.mustBe(start(&pb.LaunchContext{Command: []string{strings.Repeat(" ", maxLaunchBytes)}}).container, ".YarnException", "larger than 16 MiB")
+	r.mustBe(start(&pb.LaunchContext{Command: []string{strings.Repeat(" ", protocol.MaxLaunchBytes)}}).container, ".YarnException", "larger than 16 MiB")
 	r.mustBe(start(&pb.LaunchContext{Tokens: []byte("junk")}).call, ".YarnException", "cannot be read")
 	r.mustBe(am.Call(t.Context(), "signalToContainer", &pb.Empty{}, &pb.Empty{}), ".RpcNoSuchMethodException", "signalToContainer")
 }

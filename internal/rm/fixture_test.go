@@ -61,6 +61,7 @@ func newFixture(t *testing.T, adjust ...func(*config.ResourceManager)) *fixture 
 	must(t, err)
 	f.settings.ClientAddress.Port, f.settings.SchedulerAddress.Port, f.settings.TrackerAddress.Port = 0, 0, 0
 	f.settings.AMShare = 1
+	f.settings.HeartbeatInterval = time.Hour // the tests' nodes send none
 	for _, change := range adjust {
 		change(&f.settings)
 	}

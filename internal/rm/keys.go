@@ -78,10 +78,8 @@ func (rm *RM) roll(r *keyring) {
 			keys.Ring = token.Ring{Current: keys.Next}
 		}
 
-		for batch := rm.journal.Append(archive.SaveKeys(r.kind, keys)); rm.journal.Wait(rm.ctx, batch) != nil; {
-			if !sleep(rm.ctx, time.Second) {
-				return
-			}
+		if !rm.outlast(rm.journal.Append(archive.SaveKeys(r.kind, keys))) {
+			return
 		}
 		r.keys.Store(&keys)
 		if handOut {

@@ -43,6 +43,7 @@ func TestWhatIsUnsupportedIsRefusedByName(t *testing.T) {
 	wantRefusal(t, submit(func(s *pb.Submission) { s.Resource.ResourceValueMap = gpu }), yarn.ErrInvalidResourceRequest, "yarn.io/gpu")
 	wantRefusal(t, submit(func(s *pb.Submission) { s.AmContainerSpec = nil }), yarn.ErrRefused, "no launch context")
 	wantRefusal(t, submit(func(s *pb.Submission) { s.AmContainerSpec.Tokens = []byte("junk") }), yarn.ErrRefused, "tokens cannot be read")
+	wantRefusal(t, submit(func(s *pb.Submission) { s.AmContainerSpec.Command = []string{strings.Repeat("x", 17<<20)} }), yarn.ErrRefused, "larger than 16 MiB")
 	wantRefusal(t, f.send(nil), yarn.ErrInvalidResourceRequest, "no resources requested")
 
 	if err := f.clients.Call(t.Context(), "getDelegationToken", &pb.Empty{}, &pb.Empty{}); err == nil || !strings.Contains(err.Error(), "getDelegationToken") {

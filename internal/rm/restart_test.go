@@ -115,7 +115,7 @@ func TestTheEraRisesWhenTheClockGoesBack(t *testing.T) {
 
 func TestOnlyTheLatestEndedApplicationsAreKept(t *testing.T) {
 	f := newFixture(t, func(s *config.ResourceManager) { s.MaxCompletedApplications = 2 })
-	f.run(yarn.Submission{Name: "live", Unmanaged: true})
+	stream := f.run(yarn.Submission{Name: "stream", Unmanaged: true})
 	var ids []yarn.ApplicationID
 	for _, name := range []string{"a", "b", "restart", "c", "d"} {
 		if name == "restart" {
@@ -125,7 +125,9 @@ func TestOnlyTheLatestEndedApplicationsAreKept(t *testing.T) {
 		ids = append(ids, f.run(yarn.Submission{Name: name, Unmanaged: true}))
 		f.end(ids[len(ids)-1])
 	}
-	eventually(t, "a and b are dropped", func() bool { return f.list(&pb.ApplicationsRequest{}) == "live c d" })
+	eventually(t, "a and b are dropped", func() bool { return f.list(&pb.ApplicationsRequest{}) == "stream c d" })
+	f.end(stream)
+	eventually(t, "c goes before an older application that ended later", func() bool { return f.list(&pb.ApplicationsRequest{}) == "stream d" })
 	if _, err := f.archive.Attempt(yarn.AttemptID{Application: ids[0], Number: 1}); err == nil {
 		t.Error("an attempt outlives its application")
 	}

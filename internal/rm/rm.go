@@ -26,6 +26,12 @@ import (
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
+// A node that has missed this many heartbeats, for at least this long, gets no grants.
+const (
+	missedHeartbeats = 3
+	shortestQuiet    = 3 * time.Second
+)
+
 // Options configure a ResourceManager.
 type Options struct {
 	Settings config.ResourceManager
@@ -67,9 +73,10 @@ type RM struct {
 	// saving lists the records on their way to the store, oldest first, and latestBatch has each application's last.
 	saving      []savedApplication
 	latestBatch map[yarn.ApplicationID]store.Batch
-	doneCount   int
-	alarm       *time.Timer
-	alarmAt     time.Time
+	// lastEnded is the serial of the latest application to be over.
+	lastEnded int64
+	alarm     *time.Timer
+	alarmAt   time.Time
 	// Each trouble is logged when it starts and ends, not at every step.
 	storeFailing, historyFull bool
 }
@@ -180,15 +187,11 @@ func (rm *RM) restore() error {
 	if err := rm.archive.State.Commit(append(rm.restoreKeys(now), saveEra)...); err != nil {
 		return fmt.Errorf("writing to the store in %s: %w", rm.settings.StateDir, err)
 	}
-	rm.era, rm.doneCount = era, rm.archive.DoneCount()
-	rm.core = cluster.New(now, clusterConfig(rm.settings), era)
-	for id := range sound(rm.log, rm.archive.Roster()) {
-		rm.core.RestoreNode(id)
-	}
-	for app := range sound(rm.log, rm.archive.Live()) {
-		rm.core.RestoreApplication(app)
-	}
-	return nil
+	rm.era, rm.core = era, cluster.New(now, clusterConfig(rm.settings), era)
+	rm.lastEnded, err = rm.archive.LastEnded()
+	return errors.Join(err,
+		restoreAll(rm.log, rm.archive.Roster(), rm.core.RestoreNode),
+		restoreAll(rm.log, rm.archive.Live(), rm.core.RestoreApplication))
 }
 
 func clusterConfig(s config.ResourceManager) cluster.Config {
@@ -206,6 +209,7 @@ func clusterConfig(s config.ResourceManager) cluster.Config {
 		MaxTagLength:      s.MaxTagLength,
 		DiagnosticsLimit:  s.MaxDiagnosticsBytes,
 		AMExpiry:          s.AMExpiry,
+		NodeQuiet:         max(missedHeartbeats*s.HeartbeatInterval, shortestQuiet),
 		NodeExpiry:        s.NodeExpiry,
 		GrantExpiry:       s.ContainerExpiry,
 		SchedulingWait:    s.SchedulingWait,

@@ -1,8 +1,10 @@
 package rm
 
 import (
+	"errors"
 	"iter"
 	"log/slog"
+	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/cluster"
 	"github.com/bobbin-cluster/bobbin/internal/rm/archive"
@@ -39,8 +41,8 @@ func (rm *RM) save(effects cluster.Effects) store.Batch {
 	for _, app := range effects.Applications {
 		changes = append(changes, archive.SaveApplication(app)...)
 		if app.Over {
-			rm.doneCount++
-			changes = append(changes, archive.SaveDoneCount(rm.doneCount))
+			rm.lastEnded++
+			changes = append(changes, archive.SaveEnded(rm.lastEnded, app.Report.ID))
 		}
 	}
 	if len(effects.EndedContainers) > 0 && rm.historyHasRoom() {
@@ -86,7 +88,7 @@ func (rm *RM) committed(upTo store.Batch, failure error) {
 			}
 			core.Saved(saved.id)
 		}
-		if rm.doneCount > rm.settings.MaxCompletedApplications {
+		if rm.lastEnded > int64(rm.settings.MaxCompletedApplications) {
 			select {
 			case rm.pruneDue <- struct{}{}:
 			default:
@@ -114,29 +116,44 @@ func (rm *RM) checkStore() error {
 
 // prune keeps the number of applications that are over within its limit.
 func (rm *RM) prune() {
-	var last store.Batch
 	for {
 		select {
 		case <-rm.pruneDue:
 		case <-rm.ctx.Done():
 			return
 		}
-		// The scan must not find again what the last round removed. Any later commit brings another round.
-		if rm.journal.Wait(rm.ctx, last) != nil {
-			continue
+		var last int64
+		rm.step(func(*cluster.Cluster) { last = rm.lastEnded })
+		if state, history := rm.archive.DropEnded(last-int64(rm.settings.MaxCompletedApplications), pruneBatch); len(state) > 0 {
+			rm.history.Append(history...)
+			// The commit brings another round, which must not find these again.
+			rm.outlast(rm.journal.Append(state...))
 		}
-		var excess int
-		rm.step(func(*cluster.Cluster) { excess = rm.doneCount - rm.settings.MaxCompletedApplications })
-		state, history, found := rm.archive.DropOldest(min(max(excess, 0), pruneBatch))
-		if found == 0 {
-			continue
-		}
-		rm.history.Append(history...)
-		last = rm.step(func(*cluster.Cluster) {
-			rm.doneCount -= found
-			rm.staged = append(state, archive.SaveDoneCount(rm.doneCount))
-		})
 	}
+}
+
+// outlast waits until a batch is durable, through any failure of the store. It is false if the ResourceManager stops first.
+func (rm *RM) outlast(batch store.Batch) bool {
+	for rm.journal.Wait(rm.ctx, batch) != nil {
+		if !sleep(rm.ctx, time.Second) {
+			return false
+		}
+	}
+	return true
+}
+
+// restoreAll stops at damage that hides an unknown number of records: starting without them would kill their containers.
+func restoreAll[V any](log *slog.Logger, records iter.Seq2[V, error], restore func(V)) error {
+	for record, err := range records {
+		if _, one := errors.AsType[*store.DamagedError](err); one {
+			log.Error("starting without a stored record", "error", err)
+		} else if err != nil {
+			return err
+		} else {
+			restore(record)
+		}
+	}
+	return nil
 }
 
 // sound passes on the records that can be read, and names the others in the log.

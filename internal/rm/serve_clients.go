@@ -7,6 +7,8 @@ import (
 	"net"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/bobbin-cluster/bobbin/internal/cluster"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/ipc"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
@@ -48,6 +50,9 @@ func (rm *RM) submit(ctx context.Context, caller ipc.Caller, request *pb.SubmitR
 	submission := request.GetApplicationSubmissionContext()
 	if err := checkSubmission(submission); err != nil {
 		return nil, err
+	}
+	if proto.Size(submission.GetAmContainerSpec()) > protocol.MaxLaunchBytes {
+		return nil, yarn.ErrRefused.Withf("The launch context is larger than %d MiB.", protocol.MaxLaunchBytes>>20)
 	}
 	if _, err := token.ParseCredentials(submission.GetAmContainerSpec().GetTokens()); err != nil {
 		return nil, yarn.ErrRefused.Withf("The launch context's tokens cannot be read: %v", err)

@@ -9,6 +9,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/protocol"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/token"
+	"github.com/bobbin-cluster/bobbin/internal/store"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -21,7 +22,7 @@ func (rm *RM) handleMasters(server *ipc.Server) {
 // claimOf is the token under which an ApplicationMaster connected.
 func claimOf(caller ipc.Caller) token.AMRM { return caller.Identity.(token.AMRM) }
 
-func (rm *RM) registerAM(_ context.Context, caller ipc.Caller, request *pb.RegisterAMRequest) (*pb.RegisterAMResponse, error) {
+func (rm *RM) registerAM(ctx context.Context, caller ipc.Caller, request *pb.RegisterAMRequest) (*pb.RegisterAMResponse, error) {
 	if len(request.GetPlacementConstraints()) > 0 {
 		return nil, unsupported("placement constraints")
 	}
@@ -29,10 +30,16 @@ func (rm *RM) registerAM(_ context.Context, caller ipc.Caller, request *pb.Regis
 	endpoint := yarn.Endpoint{Host: request.GetHost(), Port: request.GetRpcPort(), TrackingURL: request.GetTrackingUrl()}
 	var welcome cluster.Welcome
 	var err error
-	rm.step(func(core *cluster.Cluster) { welcome, err = core.RegisterAM(id, endpoint) })
+	var launchSaved store.Batch
+	batch := rm.step(func(core *cluster.Cluster) {
+		launchSaved = rm.latestBatch[id.Application]
+		welcome, err = core.RegisterAM(id, endpoint)
+	})
 	if err != nil {
 		return nil, err
 	}
+	// A second registration would be refused, so a failing store must not make it try again.
+	_ = rm.journal.Wait(ctx, max(launchSaved, batch))
 	rm.log.Info("ApplicationMaster registered", "attempt", id, "inherited", len(welcome.Inherited))
 
 	scheduled := []pb.ScheduledResource{pb.ScheduledResource_SCHEDULED_RESOURCE_MEMORY}

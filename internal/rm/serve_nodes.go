@@ -28,8 +28,7 @@ func (rm *RM) registerNode(ctx context.Context, _ ipc.Caller, request *pb.Regist
 	var refusal error
 	batch := rm.step(func(core *cluster.Cluster) { refusal = core.RegisterNode(registration) })
 	if refusal != nil {
-		rm.log.Warn("node refused", "reason", refusal)
-		return &pb.RegisterNodeResponse{NodeAction: pb.NodeAction_NODE_ACTION_SHUTDOWN.Enum(), DiagnosticsMessage: new(refusal.Error())}, nil
+		return rm.dismiss(refusal), nil
 	}
 	if err := rm.await(ctx, batch); err != nil {
 		return nil, err
@@ -42,6 +41,12 @@ func (rm *RM) registerNode(ctx context.Context, _ ipc.Caller, request *pb.Regist
 		RmIdentifier:            &rm.era.Timestamp,
 		RmVersion:               &rm.version,
 	}, nil
+}
+
+// dismiss is an answer and not an exception, which a node would retry.
+func (rm *RM) dismiss(reason error) *pb.RegisterNodeResponse {
+	rm.log.Warn("node refused", "reason", reason)
+	return &pb.RegisterNodeResponse{NodeAction: pb.NodeAction_NODE_ACTION_SHUTDOWN.Enum(), DiagnosticsMessage: new(reason.Error())}
 }
 
 func (rm *RM) heartbeat(_ context.Context, _ ipc.Caller, request *pb.HeartbeatRequest) (*pb.HeartbeatResponse, error) {

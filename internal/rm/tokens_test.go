@@ -116,7 +116,7 @@ func TestKeysRoll(t *testing.T) {
 	wantRefusal(t, err, yarn.ErrInvalidToken, "its key is not in use")
 
 	for _, secret := range [][]byte{first.GetNmTokenMasterKey().GetBytes(), next.GetContainerTokenMasterKey().GetBytes(), oldToken.Password, newToken.Password} {
-		for _, form := range []string{fmt.Sprintf("%x", secret), fmt.Sprint(secret), base64.StdEncoding.EncodeToString(secret)} {
+		for _, form := range []string{fmt.Sprintf("%x", secret), fmt.Sprintf("%d", secret), base64.StdEncoding.EncodeToString(secret)} {
 			if strings.Contains(f.logs.String(), form) {
 				t.Errorf("a secret is in the log:\n%s", f.logs.String())
 			}

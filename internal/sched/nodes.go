@@ -2,6 +2,7 @@ package sched
 
 import (
 	"container/heap"
+	"math"
 	"slices"
 
 	"github.com/bobbin-cluster/bobbin/yarn"
@@ -12,8 +13,8 @@ type Node struct {
 	ID   yarn.NodeID
 	Rack string
 
-	capacity, used yarn.Resources
-	offered        bool
+	capacity, used  yarn.Resources
+	offered, silent bool
 	// serial breaks ties between equally roomy nodes, and index is the place in the heap.
 	serial uint64
 	index  int
@@ -24,11 +25,19 @@ func (n *Node) Used() yarn.Resources { return n.used }
 
 func (n *Node) free() yarn.Resources { return n.capacity.Minus(n.used) }
 
+// spareMemory is what may be granted now. A silent node has less than any size.
+func (n *Node) spareMemory() int64 {
+	if n.silent {
+		return math.MinInt64
+	}
+	return n.free().MemoryMiB
+}
+
 func (n *Node) roomierThan(other *Node) bool {
 	if other == nil {
 		return true
 	}
-	mine, theirs := n.free().MemoryMiB, other.free().MemoryMiB
+	mine, theirs := n.spareMemory(), other.spareMemory()
 	return mine > theirs || mine == theirs && n.serial < other.serial
 }
 
@@ -49,6 +58,18 @@ func (s *Scheduler) Withdraw(node *Node) {
 	}
 }
 
+// SetSilent stops or resumes grants on a node that may be dead. Unlike
+// Withdraw, it leaves the cluster's capacity and largest size as they are.
+func (s *Scheduler) SetSilent(node *Node, silent bool) {
+	if node.silent == silent {
+		return
+	}
+	if node.silent = silent; node.offered {
+		heap.Fix(&s.nodes.byRoom, node.index)
+		s.roomGrew = s.roomGrew || !silent
+	}
+}
+
 // Occupy takes room on a node for something that no application is charged for,
 // such as a container that is still being stopped. A negative amount gives it back.
 func (s *Scheduler) Occupy(node *Node, amount yarn.Resources) {
@@ -66,15 +87,17 @@ func (s *Scheduler) NodeCount() int { return len(s.nodes.byRoom) }
 
 // nodeSet indexes the usable nodes.
 type nodeSet struct {
-	byRoom   nodeHeap
-	byHost   map[string][]*Node
+	byRoom nodeHeap
+	byHost map[string][]*Node
+	// shapes and racks count the nodes of each capacity, and in each rack.
 	shapes   map[yarn.Resources]int
+	racks    map[string]int
 	capacity yarn.Resources
 	serial   uint64
 }
 
 func newNodeSet() nodeSet {
-	return nodeSet{byHost: map[string][]*Node{}, shapes: map[yarn.Resources]int{}}
+	return nodeSet{byHost: map[string][]*Node{}, shapes: map[yarn.Resources]int{}, racks: map[string]int{}}
 }
 
 func (s *nodeSet) add(node *Node) {
@@ -83,6 +106,7 @@ func (s *nodeSet) add(node *Node) {
 	heap.Push(&s.byRoom, node)
 	s.byHost[node.ID.Host] = append(s.byHost[node.ID.Host], node)
 	s.shapes[node.capacity]++
+	s.racks[node.Rack]++
 	s.capacity = s.capacity.Plus(node.capacity)
 }
 
@@ -93,10 +117,15 @@ func (s *nodeSet) remove(node *Node) {
 	if s.byHost[host] = slices.DeleteFunc(s.byHost[host], func(n *Node) bool { return n == node }); len(s.byHost[host]) == 0 {
 		delete(s.byHost, host)
 	}
-	if s.shapes[node.capacity]--; s.shapes[node.capacity] == 0 {
-		delete(s.shapes, node.capacity)
-	}
+	countDown(s.shapes, node.capacity)
+	countDown(s.racks, node.Rack)
 	s.capacity = s.capacity.Minus(node.capacity)
+}
+
+func countDown[K comparable](counts map[K]int, key K) {
+	if counts[key]--; counts[key] == 0 {
+		delete(counts, key)
+	}
 }
 
 // largest is the most of each resource that any one node offers.
@@ -108,7 +137,7 @@ func (s *nodeSet) largest() (largest yarn.Resources) {
 }
 
 func (s *nodeSet) hasRoom(memoryMiB int64) bool {
-	return len(s.byRoom) > 0 && s.byRoom[0].free().MemoryMiB >= memoryMiB
+	return len(s.byRoom) > 0 && s.byRoom[0].spareMemory() >= memoryMiB
 }
 
 // roomiest finds the node with the most free memory, and at least memoryMiB, among those
@@ -122,7 +151,7 @@ func (s *nodeSet) roomiestBelow(index int, best *Node, memoryMiB int64, suits fu
 		return best
 	}
 	switch node := s.byRoom[index]; {
-	case node.free().MemoryMiB < memoryMiB || !node.roomierThan(best):
+	case node.spareMemory() < memoryMiB || !node.roomierThan(best):
 		return best
 	case suits(node):
 		return node

@@ -17,6 +17,8 @@ const (
 	LargerThanAnyNode
 	// NoRoom: no node has Need free. Node is the roomiest, and has Limit free.
 	NoRoom
+	// NodeSilent: Node has room, but is not answering, and neither is any other that has.
+	NodeSilent
 	// Blacklisted: Node has room, but the application keeps off it and off every other that has.
 	Blacklisted
 	// StrictLocality: Node has room, but the ask allows neither it nor any other that has.
@@ -42,6 +44,9 @@ func (s *Scheduler) Refusals(app *App) []Refusal {
 			continue
 		}
 		if node, refusal := s.place(app, ask); node == nil {
+			if refusal.Rule == NoRoom {
+				refusal = s.blameSilence(ask.size, refusal)
+			}
 			refusal.Ask, refusal.Count, refusal.Need = ask.key, ask.anywhere.count, ask.size
 			refusals = append(refusals, refusal)
 		}
@@ -65,7 +70,7 @@ func (s *Scheduler) place(app *App, k *ask) (*Node, Refusal) {
 	}
 
 	memory := k.size.MemoryMiB
-	hasRoom := func(node *Node) bool { return s.fits(k.size, node.free()) }
+	hasRoom := func(node *Node) bool { return !node.silent && s.fits(k.size, node.free()) }
 	roomy := s.nodes.roomiest(memory, hasRoom)
 	if roomy == nil {
 		return nil, s.refuseForRoom(k.size)
@@ -81,8 +86,10 @@ func (s *Scheduler) place(app *App, k *ask) (*Node, Refusal) {
 	if node := s.namedHost(k, open); node != nil {
 		return node, Refusal{}
 	}
-	if node := s.nodes.roomiest(memory, func(node *Node) bool { return open(node) && k.allowsRack(node.Rack) }); node != nil {
-		return node, Refusal{}
+	if k.allowsAnyOf(s.nodes.racks) {
+		if node := s.nodes.roomiest(memory, func(node *Node) bool { return open(node) && k.allowsRack(node.Rack) }); node != nil {
+			return node, Refusal{}
+		}
 	}
 	return nil, Refusal{Rule: StrictLocality, Node: opened.ID}
 }
@@ -95,6 +102,16 @@ func (s *Scheduler) refuseForRoom(size yarn.Resources) Refusal {
 		}
 	}
 	return Refusal{Rule: LargerThanAnyNode, Limit: s.nodes.largest()}
+}
+
+// blameSilence looks at every node, so it is left until someone asks why.
+func (s *Scheduler) blameSilence(size yarn.Resources, otherwise Refusal) Refusal {
+	for _, node := range s.nodes.byRoom {
+		if node.silent && s.fits(size, node.free()) {
+			return Refusal{Rule: NodeSilent, Node: node.ID}
+		}
+	}
+	return otherwise
 }
 
 func (s *Scheduler) blacklistFor(app *App, k *ask) map[string]bool {
@@ -124,4 +141,14 @@ func (k *ask) allowsRack(rack string) bool {
 		return !row.strict
 	}
 	return !k.anywhere.strict
+}
+
+// allowsAnyOf spares an ask that only names hosts a search of all the others.
+func (k *ask) allowsAnyOf(racks map[string]int) bool {
+	for rack := range racks {
+		if k.allowsRack(rack) {
+			return true
+		}
+	}
+	return false
 }

@@ -89,6 +89,7 @@ type model struct {
 	apps   []*App
 	grants []Grant
 	halted bool
+	silent map[*Node]bool
 }
 
 type want struct {
@@ -98,7 +99,7 @@ type want struct {
 }
 
 func newModel(seed uint64) *model {
-	m := &model{Scheduler: New(testConfig(seed%2 == 0)), rand: rand.New(rand.NewPCG(seed, 0)), offers: map[*Node]yarn.Resources{}, wants: map[*App]*want{}}
+	m := &model{Scheduler: New(testConfig(seed%2 == 0)), rand: rand.New(rand.NewPCG(seed, 0)), offers: map[*Node]yarn.Resources{}, wants: map[*App]*want{}, silent: map[*Node]bool{}}
 	for i := range 7 {
 		m.nodes = append(m.nodes, &Node{ID: yarn.NodeID{Host: fmt.Sprint("n", i)}, Rack: "/r"})
 		m.apps = append(m.apps, newApp(i))
@@ -121,6 +122,9 @@ func (m *model) change() {
 		i := m.rand.IntN(len(m.grants))
 		m.Release(m.grants[i])
 		m.grants = slices.Delete(m.grants, i, i+1)
+	case move == 14:
+		m.silent[node] = !m.silent[node]
+		m.SetSilent(node, m.silent[node])
 	case move == 13:
 		m.halted = !m.halted && m.rand.IntN(3) == 0
 		m.Pause(m.halted)
@@ -167,7 +171,7 @@ func (m *model) allowed(app *App, node *Node) bool {
 		return amount.MemoryMiB <= limit.MemoryMiB && (amount.VCores <= limit.VCores || !m.config.CountVCores)
 	}
 	share := size((total.MemoryMiB+4095)/4096*1024, max(1, (total.VCores+2)/4))
-	return !m.halted && w.count > 0 && within(onNode, m.offers[node]) &&
+	return !m.halted && !m.silent[node] && w.count > 0 && within(onNode, m.offers[node]) &&
 		w.never != node.ID.Host && (w.only == "" || w.only == node.ID.Host) &&
 		(!isAM(app) || ofAMs == w.size || within(ofAMs, share))
 }

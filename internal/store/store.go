@@ -2,7 +2,8 @@
 //
 // A batch that Commit has returned from survives a crash whole, and one that it has
 // not is whole or absent. Every value is stored behind a CRC-32C of its key and itself,
-// because bbolt checks no page: damage costs one record, and is reported by its key.
+// because bbolt checks no page: damage to a value costs one record, and is reported by its
+// key. Damage to a page's structure is an error, for whatever needs that page.
 // A store states whose it is and its format version, and one that the caller cannot
 // read is refused untouched.
 //
@@ -16,6 +17,7 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -40,6 +42,7 @@ var ErrNotFound = errors.New("no such record")
 // DB is an embedded store. It is safe for concurrent use.
 type DB struct {
 	bolt *bolt.DB
+	path string
 }
 
 // Record is a key and its value.
@@ -49,7 +52,9 @@ type Record struct {
 }
 
 // Open opens the store at path, or creates it and its directory, private to their owner.
-func Open(path string, format Format) (*DB, error) {
+func Open(path string, format Format) (_ *DB, err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer reportDamage(path, &err)
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, fmt.Errorf("creating the state directory: %w", err)
 	}
@@ -63,7 +68,20 @@ func Open(path string, format Format) (*DB, error) {
 	if err := format.claim(db); err != nil {
 		return nil, errors.Join(fmt.Errorf("opening the store %s: %w", path, err), db.Close())
 	}
-	return &DB{db}, nil
+	return &DB{db, path}, nil
+}
+
+func (db *DB) transact(begin func(func(*bolt.Tx) error) error, body func(*bolt.Tx) error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer reportDamage(db.path, &err)
+	return begin(body)
+}
+
+// reportDamage turns into an error the panic, or the fault, with which bbolt meets a damaged page.
+func reportDamage(path string, err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("the store %s is damaged: %v", path, cause)
+	}
 }
 
 // Close releases the store's file.
@@ -71,7 +89,7 @@ func (db *DB) Close() error { return db.bolt.Close() }
 
 // Get returns a key's value, ErrNotFound or a *DamagedError.
 func (db *DB) Get(key string) (value []byte, err error) {
-	err = db.bolt.View(func(tx *bolt.Tx) error {
+	err = db.transact(db.bolt.View, func(tx *bolt.Tx) error {
 		sealed := tx.Bucket(recordsBucket).Get([]byte(key))
 		if sealed == nil {
 			return fmt.Errorf("%s: %w", key, ErrNotFound)
@@ -106,13 +124,31 @@ func (db *DB) Scan(prefix string) iter.Seq2[Record, error] {
 	}
 }
 
+// LastKey is the greatest key under a prefix, or "" if there is none.
+func (db *DB) LastKey(prefix string) (last string, err error) {
+	err = db.transact(db.bolt.View, func(tx *bolt.Tx) error {
+		cursor := tx.Bucket(recordsBucket).Cursor()
+		key, _ := cursor.Seek([]byte(prefix + "\xff"))
+		if key == nil {
+			key, _ = cursor.Last()
+		} else {
+			key, _ = cursor.Prev()
+		}
+		if bytes.HasPrefix(key, []byte(prefix)) {
+			last = string(key)
+		}
+		return nil
+	})
+	return last, err
+}
+
 type scanned struct {
 	Record
 	damage error
 }
 
 func (db *DB) page(prefix, from string) (page []scanned, err error) {
-	err = db.bolt.View(func(tx *bolt.Tx) error {
+	err = db.transact(db.bolt.View, func(tx *bolt.Tx) error {
 		cursor, size := tx.Bucket(recordsBucket).Cursor(), 0
 		for key, sealed := cursor.Seek([]byte(from)); key != nil && bytes.HasPrefix(key, []byte(prefix)); key, sealed = cursor.Next() {
 			entry := scanned{Record: Record{Key: string(key)}}
@@ -130,7 +166,7 @@ func (db *DB) page(prefix, from string) (page []scanned, err error) {
 // Commit applies the changes in order, all or none, and returns once they are on disk.
 // Each call costs two fsyncs; a Journal shares them among concurrent writers.
 func (db *DB) Commit(changes ...Change) error {
-	return db.bolt.Update(func(tx *bolt.Tx) error {
+	return db.transact(db.bolt.Update, func(tx *bolt.Tx) error {
 		records := tx.Bucket(recordsBucket)
 		for _, change := range changes {
 			if err := change.apply(records); err != nil {

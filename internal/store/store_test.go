@@ -121,3 +121,33 @@ func TestASecondOwnerIsTold(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestLastKey(t *testing.T) {
+	db := open(t, filepath.Join(t.TempDir(), "db"))
+	must(t, db.Commit(Put("b/1", nil), Put("b/2", nil), Put("d/1", nil)))
+	for prefix, want := range map[string]string{"a/": "", "b/": "b/2", "c/": "", "d/": "d/1", "e/": ""} {
+		if got, err := db.LastKey(prefix); got != want || err != nil {
+			t.Errorf("under %s, got %q and %v", prefix, got, err)
+		}
+	}
+}
+
+func TestADamagedPageIsAnErrorThatNamesTheFile(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "db")
+	db := open(t, path)
+	must(t, db.Commit(Put("a", bytes.Repeat([]byte("precious"), 300))))
+	must(t, db.Close())
+	file, err := os.ReadFile(path)
+	must(t, err)
+	page := bytes.Index(file, []byte("precious")) / os.Getpagesize() * os.Getpagesize()
+	clear(file[page : page+512])
+	must(t, os.WriteFile(path, file, 0o600))
+
+	db = open(t, path)
+	_, read := db.Get("a")
+	for _, err := range []error{read, db.Commit(Put("b", nil)), db.Commit(Put("c", nil))} {
+		if err == nil || !strings.Contains(err.Error(), path+" is damaged") {
+			t.Errorf("got %v", err)
+		}
+	}
+}

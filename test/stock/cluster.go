@@ -81,7 +81,7 @@ func StartCluster(t testing.TB, impl Implementation, nodes int, settings Setting
 	site := siteSettings.with(settings)
 	site["yarn.resourcemanager.hostname"] = host.String()
 	for _, service := range []string{"", "scheduler.", "resource-tracker.", "admin.", "webapp."} {
-		site["yarn.resourcemanager."+service+"address"] = reserveAddress(t, host)
+		site["yarn.resourcemanager."+service+"address"] = ReserveAddress(t, host.String())
 	}
 
 	c := &Cluster{Dir: root, ConfDir: filepath.Join(root, "conf")}
@@ -104,9 +104,9 @@ func StartCluster(t testing.TB, impl Implementation, nodes int, settings Setting
 		name := fmt.Sprint("node", n+1)
 		start(name, "nodemanager", Settings{
 			"yarn.nodemanager.hostname":          host.String(),
-			"yarn.nodemanager.address":           reserveAddress(t, host),
-			"yarn.nodemanager.localizer.address": reserveAddress(t, host),
-			"yarn.nodemanager.webapp.address":    reserveAddress(t, host),
+			"yarn.nodemanager.address":           ReserveAddress(t, host.String()),
+			"yarn.nodemanager.localizer.address": ReserveAddress(t, host.String()),
+			"yarn.nodemanager.webapp.address":    ReserveAddress(t, host.String()),
 			"yarn.nodemanager.local-dirs":        filepath.Join(root, name, "local"),
 			"yarn.nodemanager.log-dirs":          filepath.Join(root, name, "logs"),
 		})

@@ -8,11 +8,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
-const (
-	yarnExceptions = "org.apache.hadoop.yarn.exceptions."
-	// catchAll must never be IOException, which stock clients retry as if the server were down.
-	catchAll = yarnExceptions + "YarnException"
-)
+const yarnExceptions = "org.apache.hadoop.yarn.exceptions."
 
 var classes = map[yarn.ErrorKind]string{
 	yarn.ErrApplicationNotFound:    yarnExceptions + "ApplicationNotFoundException",
@@ -28,13 +24,13 @@ var classes = map[yarn.ErrorKind]string{
 	yarn.ErrInvalidAuxService:      yarnExceptions + "InvalidAuxServiceException",
 	yarn.ErrNodeNotReady:           yarnExceptions + "NMNotYetReadyException",
 	yarn.ErrUnsupported:            yarnExceptions + "YARNFeatureNotEnabledException",
-	yarn.ErrInvalidToken:           "org.apache.hadoop.security.token.SecretManager$InvalidToken",
-	yarn.ErrAccessDenied:           "org.apache.hadoop.security.AccessControlException",
-	yarn.ErrRefused:                catchAll,
+	yarn.ErrInvalidToken:           ipc.InvalidToken,
+	yarn.ErrAccessDenied:           ipc.AccessControlException,
+	yarn.ErrRefused:                ipc.YarnException,
 }
 
 var kinds = func() map[string]yarn.ErrorKind {
-	kinds := map[string]yarn.ErrorKind{"org.apache.hadoop.ipc.RpcNoSuchMethodException": yarn.ErrUnsupported}
+	kinds := map[string]yarn.ErrorKind{ipc.RpcNoSuchMethodException: yarn.ErrUnsupported}
 	for kind, class := range classes {
 		kinds[class] = kind
 	}
@@ -49,7 +45,7 @@ func Exception(err error) *ipc.Error {
 	if kind, ok := errors.AsType[yarn.ErrorKind](err); ok && classes[kind] != "" {
 		return &ipc.Error{Class: classes[kind], Message: err.Error()}
 	}
-	return &ipc.Error{Class: catchAll, Message: err.Error()}
+	return &ipc.Error{Class: ipc.YarnException, Message: err.Error()}
 }
 
 // Failure reports err for one container of a call that names several.

@@ -61,6 +61,9 @@ func (m Method[Request, Response]) Call(ctx context.Context, client *ipc.Client,
 // Handle serves the method. An error of one of yarn's kinds goes out as that kind's exception class.
 func (m Method[Request, Response]) Handle(server *ipc.Server, handler func(context.Context, ipc.Caller, Request) (Response, error)) {
 	server.Handle(m.Protocol, m.Name, func(ctx context.Context, caller ipc.Caller, encoded []byte) (proto.Message, error) {
+		if tooManyValues(encoded, m.Request) {
+			return nil, Exception(yarn.ErrRefused.Withf("The %s request holds more than %d values", m.Name, maxValues))
+		}
 		request := empty[Request]()
 		if err := proto.Unmarshal(encoded, request); err != nil {
 			return nil, Exception(yarn.ErrRefused.Withf("Malformed %s request: %v", m.Name, err))

@@ -3,7 +3,6 @@ package archive
 import (
 	"errors"
 	"iter"
-	"strings"
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/cluster"
@@ -17,7 +16,6 @@ const (
 	launchPrefix      = "launch/"
 	donePrefix        = "done/"
 	diagnosticsPrefix = "diagnostics/"
-	doneCountKey      = "done-count"
 )
 
 // SaveLaunch saves how to start an application's ApplicationMaster.
@@ -39,7 +37,7 @@ func SaveApplication(app cluster.Application) []store.Change {
 	}
 	app.Report.Diagnostics, app.Attempt.Diagnostics = "", ""
 
-	record := &ApplicationRecord{Report: pb.FromApplicationReport(app.Report, app.Report.Submitted)}
+	record := &ApplicationRecord{Report: pb.FromApplicationReport(app.Report, app.Report.Submitted), Deadline: pb.Millis(app.Report.Deadline)}
 	if app.Over {
 		return append(changes, put(donePrefix+key, record), store.Delete(livePrefix+key), store.Delete(launchPrefix+key))
 	}
@@ -53,11 +51,17 @@ func SaveApplication(app cluster.Application) []store.Change {
 	return append(changes, put(livePrefix+key, record))
 }
 
+func (r *ApplicationRecord) report() yarn.ApplicationReport {
+	report := r.GetReport().Yarn()
+	report.Deadline = pb.Time(r.GetDeadline())
+	return report
+}
+
 // Live yields the applications that are not over.
 func (a *Archive) Live() iter.Seq2[cluster.Application, error] {
 	return scan(a.State, livePrefix, func(record *ApplicationRecord) cluster.Application {
 		return cluster.Application{
-			Report: a.WithDiagnostics(record.GetReport().Yarn()),
+			Report: a.WithDiagnostics(record.report()),
 			Plan: cluster.Plan{
 				AMRequests:     pb.Map(record.GetAmRequests(), (*pb.ResourceRequest).Yarn),
 				MaxAttempts:    record.GetMaxAttempts(),
@@ -75,12 +79,12 @@ func (a *Archive) Live() iter.Seq2[cluster.Application, error] {
 // Done reads an application that is over, without its diagnostics.
 func (a *Archive) Done(id yarn.ApplicationID) (yarn.ApplicationReport, error) {
 	record, err := get[ApplicationRecord](a.State, donePrefix+applicationKey(id))
-	return record.GetReport().Yarn(), err
+	return record.report(), err
 }
 
 // AllDone yields the applications that are over, oldest first, without their diagnostics.
 func (a *Archive) AllDone() iter.Seq2[yarn.ApplicationReport, error] {
-	return scan(a.State, donePrefix, func(record *ApplicationRecord) yarn.ApplicationReport { return record.GetReport().Yarn() })
+	return scan(a.State, donePrefix, (*ApplicationRecord).report)
 }
 
 // WithDiagnostics completes a stored report. If the text is damaged, the report says so in its place.
@@ -90,35 +94,4 @@ func (a *Archive) WithDiagnostics(report yarn.ApplicationReport) yarn.Applicatio
 		report.Diagnostics = "The diagnostics cannot be read: " + err.Error()
 	}
 	return report
-}
-
-// SaveDoneCount saves how many applications are over, so that a start need not count them.
-func SaveDoneCount(count int) store.Change {
-	return put(doneCountKey, &CountRecord{Count: new(int64(count))})
-}
-
-// DoneCount reads what SaveDoneCount saved, or failing that counts.
-func (a *Archive) DoneCount() (count int) {
-	if record, err := get[CountRecord](a.State, doneCountKey); err == nil {
-		return int(record.GetCount())
-	}
-	for range a.State.Scan(donePrefix) {
-		count++
-	}
-	return count
-}
-
-// DropOldest makes the changes, one list for each store, that remove every
-// trace of the oldest applications that are over. It says how many it found.
-func (a *Archive) DropOldest(count int) (state, history []store.Change, found int) {
-	for record := range a.State.Scan(donePrefix) {
-		key, ok := strings.CutPrefix(record.Key, donePrefix)
-		if !ok || found == count {
-			break
-		}
-		found++
-		state = append(state, store.Delete(record.Key), store.Delete(diagnosticsPrefix+key), store.DeletePrefix(attemptPrefix+key+"/"))
-		history = append(history, store.DeletePrefix(containerPrefix+key+"/"))
-	}
-	return state, history, found
 }

@@ -11,7 +11,7 @@
 //	done/APP              ApplicationRecord
 //	diagnostics/APP       text
 //	attempt/APP/N         AttemptReport, once the attempt has ended
-//	done-count            CountRecord
+//	ended/SERIAL/APP      nothing: the order in which applications came to be over
 //
 // The history store holds only detail, and may be deleted while the ResourceManager is stopped:
 //

@@ -186,19 +186,21 @@ func (x *KeyRecord) GetSecret() []byte {
 	return nil
 }
 
-// Its reports have no diagnostics. Only the first field is kept once the application is over.
+// Its reports have no diagnostics. Only the report and the deadline are kept once the application is over.
 type ApplicationRecord struct {
-	state                 protoimpl.MessageState `protogen:"open.v1"`
-	Report                *pb.ApplicationReport  `protobuf:"bytes,1,opt,name=report" json:"report,omitempty"`
-	AmRequests            []*pb.ResourceRequest  `protobuf:"bytes,2,rep,name=am_requests,json=amRequests" json:"am_requests,omitempty"`
-	MaxAttempts           *int32                 `protobuf:"varint,3,opt,name=max_attempts,json=maxAttempts" json:"max_attempts,omitempty"`
-	FailureWindowMillis   *int64                 `protobuf:"varint,4,opt,name=failure_window_millis,json=failureWindowMillis" json:"failure_window_millis,omitempty"`
-	KeepContainers        *bool                  `protobuf:"varint,5,opt,name=keep_containers,json=keepContainers" json:"keep_containers,omitempty"`
-	Failures              []int64                `protobuf:"varint,6,rep,name=failures" json:"failures,omitempty"`
-	SpentMemoryMibSeconds *float64               `protobuf:"fixed64,7,opt,name=spent_memory_mib_seconds,json=spentMemoryMibSeconds" json:"spent_memory_mib_seconds,omitempty"`
-	SpentVcoreSeconds     *float64               `protobuf:"fixed64,8,opt,name=spent_vcore_seconds,json=spentVcoreSeconds" json:"spent_vcore_seconds,omitempty"`
-	Attempt               *pb.AttemptReport      `protobuf:"bytes,9,opt,name=attempt" json:"attempt,omitempty"`
-	AmNode                *pb.NodeID             `protobuf:"bytes,10,opt,name=am_node,json=amNode" json:"am_node,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Report *pb.ApplicationReport  `protobuf:"bytes,1,opt,name=report" json:"report,omitempty"`
+	// The report has it only as text.
+	Deadline              *int64                `protobuf:"varint,11,opt,name=deadline" json:"deadline,omitempty"`
+	AmRequests            []*pb.ResourceRequest `protobuf:"bytes,2,rep,name=am_requests,json=amRequests" json:"am_requests,omitempty"`
+	MaxAttempts           *int32                `protobuf:"varint,3,opt,name=max_attempts,json=maxAttempts" json:"max_attempts,omitempty"`
+	FailureWindowMillis   *int64                `protobuf:"varint,4,opt,name=failure_window_millis,json=failureWindowMillis" json:"failure_window_millis,omitempty"`
+	KeepContainers        *bool                 `protobuf:"varint,5,opt,name=keep_containers,json=keepContainers" json:"keep_containers,omitempty"`
+	Failures              []int64               `protobuf:"varint,6,rep,name=failures" json:"failures,omitempty"`
+	SpentMemoryMibSeconds *float64              `protobuf:"fixed64,7,opt,name=spent_memory_mib_seconds,json=spentMemoryMibSeconds" json:"spent_memory_mib_seconds,omitempty"`
+	SpentVcoreSeconds     *float64              `protobuf:"fixed64,8,opt,name=spent_vcore_seconds,json=spentVcoreSeconds" json:"spent_vcore_seconds,omitempty"`
+	Attempt               *pb.AttemptReport     `protobuf:"bytes,9,opt,name=attempt" json:"attempt,omitempty"`
+	AmNode                *pb.NodeID            `protobuf:"bytes,10,opt,name=am_node,json=amNode" json:"am_node,omitempty"`
 	unknownFields         protoimpl.UnknownFields
 	sizeCache             protoimpl.SizeCache
 }
@@ -238,6 +240,13 @@ func (x *ApplicationRecord) GetReport() *pb.ApplicationReport {
 		return x.Report
 	}
 	return nil
+}
+
+func (x *ApplicationRecord) GetDeadline() int64 {
+	if x != nil && x.Deadline != nil {
+		return *x.Deadline
+	}
+	return 0
 }
 
 func (x *ApplicationRecord) GetAmRequests() []*pb.ResourceRequest {
@@ -303,50 +312,6 @@ func (x *ApplicationRecord) GetAmNode() *pb.NodeID {
 	return nil
 }
 
-type CountRecord struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Count         *int64                 `protobuf:"varint,1,opt,name=count" json:"count,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *CountRecord) Reset() {
-	*x = CountRecord{}
-	mi := &file_internal_rm_archive_records_proto_msgTypes[4]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *CountRecord) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*CountRecord) ProtoMessage() {}
-
-func (x *CountRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_rm_archive_records_proto_msgTypes[4]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use CountRecord.ProtoReflect.Descriptor instead.
-func (*CountRecord) Descriptor() ([]byte, []int) {
-	return file_internal_rm_archive_records_proto_rawDescGZIP(), []int{4}
-}
-
-func (x *CountRecord) GetCount() int64 {
-	if x != nil && x.Count != nil {
-		return *x.Count
-	}
-	return 0
-}
-
 var File_internal_rm_archive_records_proto protoreflect.FileDescriptor
 
 const file_internal_rm_archive_records_proto_rawDesc = "" +
@@ -363,9 +328,10 @@ const file_internal_rm_archive_records_proto_rawDesc = "" +
 	"newestMade\"3\n" +
 	"\tKeyRecord\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x16\n" +
-	"\x06secret\x18\x02 \x01(\fR\x06secret\"\xf3\x03\n" +
+	"\x06secret\x18\x02 \x01(\fR\x06secret\"\x8f\x04\n" +
 	"\x11ApplicationRecord\x126\n" +
-	"\x06report\x18\x01 \x01(\v2\x1e.bobbin.wire.ApplicationReportR\x06report\x12=\n" +
+	"\x06report\x18\x01 \x01(\v2\x1e.bobbin.wire.ApplicationReportR\x06report\x12\x1a\n" +
+	"\bdeadline\x18\v \x01(\x03R\bdeadline\x12=\n" +
 	"\vam_requests\x18\x02 \x03(\v2\x1c.bobbin.wire.ResourceRequestR\n" +
 	"amRequests\x12!\n" +
 	"\fmax_attempts\x18\x03 \x01(\x05R\vmaxAttempts\x122\n" +
@@ -376,9 +342,7 @@ const file_internal_rm_archive_records_proto_rawDesc = "" +
 	"\x13spent_vcore_seconds\x18\b \x01(\x01R\x11spentVcoreSeconds\x124\n" +
 	"\aattempt\x18\t \x01(\v2\x1a.bobbin.wire.AttemptReportR\aattempt\x12,\n" +
 	"\aam_node\x18\n" +
-	" \x01(\v2\x13.bobbin.wire.NodeIDR\x06amNode\"#\n" +
-	"\vCountRecord\x12\x14\n" +
-	"\x05count\x18\x01 \x01(\x03R\x05countB6Z4github.com/bobbin-cluster/bobbin/internal/rm/archive"
+	" \x01(\v2\x13.bobbin.wire.NodeIDR\x06amNodeB6Z4github.com/bobbin-cluster/bobbin/internal/rm/archive"
 
 var (
 	file_internal_rm_archive_records_proto_rawDescOnce sync.Once
@@ -392,25 +356,24 @@ func file_internal_rm_archive_records_proto_rawDescGZIP() []byte {
 	return file_internal_rm_archive_records_proto_rawDescData
 }
 
-var file_internal_rm_archive_records_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_internal_rm_archive_records_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_internal_rm_archive_records_proto_goTypes = []any{
 	(*EraRecord)(nil),            // 0: bobbin.rm.EraRecord
 	(*KeysRecord)(nil),           // 1: bobbin.rm.KeysRecord
 	(*KeyRecord)(nil),            // 2: bobbin.rm.KeyRecord
 	(*ApplicationRecord)(nil),    // 3: bobbin.rm.ApplicationRecord
-	(*CountRecord)(nil),          // 4: bobbin.rm.CountRecord
-	(*pb.ApplicationReport)(nil), // 5: bobbin.wire.ApplicationReport
-	(*pb.ResourceRequest)(nil),   // 6: bobbin.wire.ResourceRequest
-	(*pb.AttemptReport)(nil),     // 7: bobbin.wire.AttemptReport
-	(*pb.NodeID)(nil),            // 8: bobbin.wire.NodeID
+	(*pb.ApplicationReport)(nil), // 4: bobbin.wire.ApplicationReport
+	(*pb.ResourceRequest)(nil),   // 5: bobbin.wire.ResourceRequest
+	(*pb.AttemptReport)(nil),     // 6: bobbin.wire.AttemptReport
+	(*pb.NodeID)(nil),            // 7: bobbin.wire.NodeID
 }
 var file_internal_rm_archive_records_proto_depIdxs = []int32{
 	2, // 0: bobbin.rm.KeysRecord.current:type_name -> bobbin.rm.KeyRecord
 	2, // 1: bobbin.rm.KeysRecord.next:type_name -> bobbin.rm.KeyRecord
-	5, // 2: bobbin.rm.ApplicationRecord.report:type_name -> bobbin.wire.ApplicationReport
-	6, // 3: bobbin.rm.ApplicationRecord.am_requests:type_name -> bobbin.wire.ResourceRequest
-	7, // 4: bobbin.rm.ApplicationRecord.attempt:type_name -> bobbin.wire.AttemptReport
-	8, // 5: bobbin.rm.ApplicationRecord.am_node:type_name -> bobbin.wire.NodeID
+	4, // 2: bobbin.rm.ApplicationRecord.report:type_name -> bobbin.wire.ApplicationReport
+	5, // 3: bobbin.rm.ApplicationRecord.am_requests:type_name -> bobbin.wire.ResourceRequest
+	6, // 4: bobbin.rm.ApplicationRecord.attempt:type_name -> bobbin.wire.AttemptReport
+	7, // 5: bobbin.rm.ApplicationRecord.am_node:type_name -> bobbin.wire.NodeID
 	6, // [6:6] is the sub-list for method output_type
 	6, // [6:6] is the sub-list for method input_type
 	6, // [6:6] is the sub-list for extension type_name
@@ -429,7 +392,7 @@ func file_internal_rm_archive_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_rm_archive_records_proto_rawDesc), len(file_internal_rm_archive_records_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

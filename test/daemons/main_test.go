@@ -1,0 +1,93 @@
+// Package daemons tests `bobbin dev` and the two daemons as the processes that users run.
+package daemons
+
+import (
+	"errors"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"syscall"
+	"testing"
+
+	"github.com/bobbin-cluster/bobbin/test/stock"
+)
+
+func TestMain(m *testing.M) { stock.Main(m) }
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// process is a running bobbin, with both its outputs in one file.
+type process struct {
+	t   *testing.T
+	cmd *exec.Cmd
+	out string
+}
+
+func start(t *testing.T, args ...string) *process {
+	t.Helper()
+	p := &process{t: t, cmd: exec.Command(stock.Binary(t), args...), out: filepath.Join(t.TempDir(), "out")}
+	out, err := os.Create(p.out)
+	must(t, err)
+	p.cmd.Stdout, p.cmd.Stderr = out, out
+	p.cmd.Env = append(os.Environ(), "HADOOP_CONF_DIR=", "YARN_CONF_DIR=")
+	p.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
+	must(t, errors.Join(p.cmd.Start(), out.Close()))
+	t.Cleanup(func() {
+		if p.cmd.ProcessState == nil {
+			p.signal(syscall.SIGTERM)
+		}
+		if t.Failed() {
+			t.Logf("%q said:\n%s", args, p.output())
+		}
+	})
+	return p
+}
+
+func (p *process) output() string {
+	text, err := os.ReadFile(p.out)
+	must(p.t, err)
+	return string(text)
+}
+
+// await waits for output that matches, and returns its groups.
+func (p *process) await(pattern string) (groups []string) {
+	p.t.Helper()
+	stock.Await(p.t, pattern, func() bool {
+		groups = regexp.MustCompile(pattern).FindStringSubmatch(p.output())
+		return groups != nil
+	})
+	return groups[1:]
+}
+
+func (p *process) wait() (status int) {
+	_ = p.cmd.Wait()
+	return p.cmd.ProcessState.ExitCode()
+}
+
+func (p *process) signal(signal syscall.Signal) (status int) {
+	_ = p.cmd.Process.Signal(signal)
+	return p.wait()
+}
+
+// wantEnd waits for the process to end with this status, and with output that matches.
+func (p *process) wantEnd(status int, pattern string) {
+	p.t.Helper()
+	if got := p.wait(); got != status || !regexp.MustCompile(pattern).MatchString(p.output()) {
+		p.t.Errorf("%q ended with %d, want %d and output that matches %s", p.cmd.Args[1:], got, status, pattern)
+	}
+}
+
+func occupiedAddress(t *testing.T) string {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	t.Cleanup(func() { must(t, listener.Close()) })
+	return listener.Addr().String()
+}
