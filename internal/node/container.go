@@ -157,6 +157,7 @@ func (l *launch) start() (err error) {
 		Mark:      tokensVariable + "=" + filepath.Join(l.workDir(), tokensFile),
 		User:      l.app.user,
 		KillDelay: l.node.settings.KillDelay,
+		Tethered:  l.node.tethers,
 	})
 	return err
 }

@@ -33,16 +33,16 @@ import (
 const daemonVariable = "BOBBIN_TEST_NODE"
 
 func TestMain(m *testing.M) {
-	if settings := os.Getenv(daemonVariable); settings != "" {
-		runDaemon(settings)
+	if options := os.Getenv(daemonVariable); options != "" {
+		runDaemon(options)
 	}
 	goleak.VerifyTestMain(m)
 }
 
 // runDaemon is a node that a test can kill. It lives no longer than its standard input.
-func runDaemon(settings string) {
-	options := Options{RunAsCaller: true}
-	if err := json.Unmarshal([]byte(settings), &options.Settings); err != nil {
+func runDaemon(encoded string) {
+	var options Options
+	if err := json.Unmarshal([]byte(encoded), &options); err != nil {
 		panic(err)
 	}
 	n, err := Start(options)
@@ -101,7 +101,7 @@ func must(t testing.TB, errs ...error) {
 
 func newRig(t *testing.T) *rig {
 	dir, err := os.MkdirTemp("/tmp", "node") //nolint:usetesting // t.TempDir is closed to other users
-	must(t, err, os.Chmod(dir, 0o777))
+	must(t, err, os.Chmod(dir, os.ModeSticky|0o777))
 	r := &rig{T: t, dir: dir, rm: fakeRM{
 		identifier: 1, containerKey: token.NewKey(-7), nmKey: token.NewKey(0), interval: time.Hour,
 		ends: map[yarn.ContainerID][]yarn.ContainerStatus{},
@@ -239,12 +239,15 @@ func (r *rig) startWith(options Options) *rig {
 }
 
 // startDaemon runs the node as a process, and returns what kills it with SIGKILL.
-func (r *rig) startDaemon() (kill func()) {
+func (r *rig) startDaemon() (kill func()) { return r.startDaemonWith(Options{RunAsCaller: true}) }
+
+func (r *rig) startDaemonWith(options Options) (kill func()) {
 	r.Helper()
-	settings, err := json.Marshal(r.settings)
+	options.Settings = r.settings
+	encoded, err := json.Marshal(options)
 	must(r, err)
 	cmd := exec.Command("/proc/self/exe")
-	cmd.Env = append(os.Environ(), daemonVariable+"="+string(settings), "GORACE=atexit_sleep_ms=0 halt_on_error=1")
+	cmd.Env = append(os.Environ(), daemonVariable+"="+string(encoded), "GORACE=atexit_sleep_ms=0 halt_on_error=1")
 	cmd.Stderr = r.Output()
 	stdin, inErr := cmd.StdinPipe()
 	stdout, outErr := cmd.StdoutPipe()

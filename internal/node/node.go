@@ -45,7 +45,10 @@ type Options struct {
 	Logger   *slog.Logger // nil means slog.Default()
 	// RunAsCaller runs containers as the node's own user, even if that is root.
 	RunAsCaller bool
-	Version     string
+	// EndWithProcess stops the containers if this process dies, for a node that
+	// nobody will start again to adopt them.
+	EndWithProcess bool
+	Version        string
 }
 
 // Node is a running node daemon.
@@ -58,6 +61,7 @@ type Node struct {
 	users    users
 	dirs     layout
 	host     hostEnvironment
+	tethers  bool // Options.EndWithProcess
 
 	db      *store.DB
 	journal *store.Journal
@@ -99,6 +103,7 @@ func Start(options Options) (_ *Node, err error) {
 		settings:     settings,
 		log:          cmp.Or(options.Logger, slog.Default()),
 		host:         readHostEnvironment(settings),
+		tethers:      options.EndWithProcess,
 		changed:      make(chan struct{}, 1),
 		deletions:    make(chan struct{}, 1),
 		registered:   make(chan struct{}),

@@ -56,6 +56,21 @@ func TestContainersOutliveTheNode(t *testing.T) {
 	r.awaitNo("state/processes/*")
 }
 
+func TestContainersCanEndWithTheProcess(t *testing.T) {
+	r := newRig(t)
+	kill := r.startDaemonWith(Options{RunAsCaller: true, EndWithProcess: true})
+	first, second, finished := r.idle(""), r.idle(""), r.idle("exit 3")
+	r.release(finished)
+	r.mustEnd(finished, 3)
+	kill()
+	r.awaitOutcome(first)
+	r.awaitOutcome(second)
+	if left := r.processes(); len(left) > 0 {
+		t.Errorf("processes %v outlived the node", left)
+	}
+	r.startNode().mustEnd(first, yarn.ExitAborted)
+}
+
 func TestSavedStopIsCarriedOutAfterACrash(t *testing.T) {
 	r := newRig(t)
 	kill := r.startDaemon()

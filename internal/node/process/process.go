@@ -46,20 +46,23 @@ type Spec struct {
 	Mark      string
 	User      *syscall.Credential // nil keeps the node's own
 	KillDelay time.Duration       // between SIGTERM and SIGKILL
+	// Tethered stops the command when this process dies or calls [Process.Close].
+	Tethered bool
 }
 
 // A Process is a command under its parent. It belongs to one goroutine, and
 // waiting for it takes no OS thread.
 type Process struct {
-	dir   string
-	id    identity
-	mark  string
-	pidfd *os.File    // nil if the parent was gone when adopted
-	child *os.Process // nil if adopted
+	dir    string
+	id     identity
+	mark   string
+	pidfd  *os.File    // nil if the parent was gone when adopted
+	child  *os.Process // nil if adopted
+	tether *os.File    // the control FIFO's only lasting writer; nil unless tethered
 }
 
 // Start runs a command, keeping its state in the new directory dir.
-func Start(dir string, spec Spec) (*Process, error) {
+func Start(dir string, spec Spec) (_ *Process, err error) {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -71,8 +74,21 @@ func Start(dir string, spec Spec) (*Process, error) {
 	if err := unix.Mkfifo(filepath.Join(dir, controlFile), 0o600); err != nil {
 		return nil, fmt.Errorf("making a FIFO in %s: %w", dir, err)
 	}
-	// Holding both ends, the parent never sees the FIFO close.
-	control, err := os.OpenFile(filepath.Join(dir, controlFile), os.O_RDWR, 0)
+	p := &Process{dir: dir, mark: spec.Mark}
+	defer func() {
+		if err != nil {
+			p.Close()
+		}
+	}()
+	// The parent takes the FIFO's end for a stop. Holding both ends, it never sees one.
+	ends := os.O_RDWR
+	if spec.Tethered {
+		ends = os.O_RDONLY
+		if p.tether, err = os.OpenFile(filepath.Join(dir, controlFile), os.O_RDWR, 0); err != nil {
+			return nil, err
+		}
+	}
+	control, err := os.OpenFile(filepath.Join(dir, controlFile), ends, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +104,7 @@ func Start(dir string, spec Spec) (*Process, error) {
 	}
 	defer gate.Close() //nolint:errcheck // writes are checked
 
-	child, err := os.StartProcess(ownBinary, []string{parent.Name, spec.Label}, &os.ProcAttr{
+	p.child, err = os.StartProcess(ownBinary, []string{parent.Name, spec.Label}, &os.ProcAttr{
 		Dir:   "/",
 		Env:   []string{parent.RoleVariable + "=" + parent.Name, "GOMAXPROCS=1", noExitDelay},
 		Files: []*os.File{orders, devNull, devNull, parent.ControlFD: control, parent.OutcomeFD: status},
@@ -98,11 +114,9 @@ func Start(dir string, spec Spec) (*Process, error) {
 	if err != nil {
 		return nil, fmt.Errorf("starting the container's parent: %w", err)
 	}
-	p := &Process{dir: dir, mark: spec.Mark, child: child}
 	if err := p.release(status, gate, spec); err != nil {
-		_ = child.Kill() // it has no whole order, so it has started nothing
-		_, _ = child.Wait()
-		p.Close()
+		_ = p.child.Kill() // it has no whole order, so it has started nothing
+		_, _ = p.child.Wait()
 		return nil, fmt.Errorf("starting the container's parent: %w", err)
 	}
 	return p, nil
@@ -192,8 +206,12 @@ func (p *Process) Wait(ctx context.Context) (Exit, error) {
 	return exit, nil
 }
 
-// Close lets go of the command without ending it.
+// Close lets go of the command without ending it, unless it is tethered.
 func (p *Process) Close() {
+	if p.tether != nil {
+		_ = p.tether.Close()
+		p.tether = nil
+	}
 	if p.pidfd != nil {
 		_ = p.pidfd.Close()
 		p.pidfd = nil

@@ -31,7 +31,7 @@ const (
 	OutcomeFD = 4 // a file to which the parent appends one line as it exits
 )
 
-// Stop is the control byte that ends the container.
+// Stop is the control byte that ends the container. So does the FIFO's last writer closing it.
 const Stop = 's'
 
 // The outcome line is one of these words, a number, and "true" if a [Stop]
@@ -138,9 +138,9 @@ func awaitStop() bool {
 		n, err := syscall.Read(ControlFD, command[:])
 		switch {
 		case err == syscall.EINTR:
-		case n <= 0:
+		case err != nil:
 			return false
-		case command[0] == Stop:
+		case n == 0, command[0] == Stop:
 			return true
 		}
 	}
