@@ -85,6 +85,9 @@ func unzipEntry(t tree, entry *zip.File) error {
 
 func untarGzip(t tree, archive *os.File) error {
 	content, err := gzip.NewReader(archive)
+	if errors.Is(err, io.EOF) {
+		return errors.New("the archive is an empty file")
+	}
 	if err != nil {
 		return err
 	}

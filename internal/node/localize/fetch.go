@@ -183,7 +183,8 @@ func (f *fetch) open(path string) (*os.File, error) {
 	return os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 }
 
-// write lets fill create a tree at dir.
+// write lets fill create a tree at dir. The modes are FSDownload's: files are
+// read-only, but directories stay writable, as Python's __pycache__ needs.
 func (f *fetch) write(ctx context.Context, dir string, fill func(tree) error) error {
 	t := tree{ctx: ctx, fileMode: 0o500, dirMode: 0o700}
 	if f.Public {

@@ -259,6 +259,26 @@ func TestBadSourcesAreNamed(t *testing.T) {
 	s.mustRefuse(r, "pattern", "not supported")
 }
 
+func TestAnEmptyArchiveIsNamed(t *testing.T) {
+	s := newSite(t, nil)
+	s.mustRefuse(s.resource(s.write("a.tgz", nil), yarn.ResourceArchive), "a.tgz: the archive is an empty file")
+}
+
+func TestFilesAreReadOnlyButDirectoriesAreNot(t *testing.T) {
+	s := newSite(t, nil)
+	for _, resource := range []yarn.LocalResource{
+		s.resource(filepath.Dir(s.write("conf/a", []byte("a"))), yarn.ResourceFile),
+		s.resource(s.write("conf.zip", zipOf(t, "a")), yarn.ResourceArchive),
+	} {
+		path := s.mustFetch(resource, map[string]string{"a": "a"})
+		dir, dirErr := os.Stat(path)
+		file, fileErr := os.Stat(filepath.Join(path, "a"))
+		if must(t, dirErr, fileErr); dir.Mode().Perm() != 0o700 || file.Mode() != 0o500 {
+			t.Errorf("%s has mode %v, and its file %v", path, dir.Mode(), file.Mode())
+		}
+	}
+}
+
 func TestPublicNeedsAPublicSource(t *testing.T) {
 	s := newSite(t, nil)
 	file := s.write("above/dir/f", []byte("f"))
