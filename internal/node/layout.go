@@ -1,6 +1,8 @@
 package node
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,7 +14,9 @@ import (
 	"syscall"
 
 	"github.com/bobbin-cluster/bobbin/internal/config"
+	"github.com/bobbin-cluster/bobbin/internal/node/localize"
 	"github.com/bobbin-cluster/bobbin/internal/node/logs"
+	"github.com/bobbin-cluster/bobbin/internal/safedir"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -40,29 +44,50 @@ func newLayout(settings config.Node, log *slog.Logger) (layout, error) {
 	if len(l.local) == 0 || len(l.logs) == 0 {
 		return layout{}, errors.New("a node needs a local directory and a log directory")
 	}
-	for _, dir := range slices.Concat(l.local, l.logs) {
-		if i := strings.IndexAny(dir, unsafeInPath); i >= 0 {
-			return layout{}, fmt.Errorf("the local or log directory %q has a %q in it, which would break containers' commands; choose another", dir, dir[i])
-		}
-		if strings.ContainsAny(dir, " \t") {
-			log.Warn("a local or log directory has a space in it, which breaks the commands of Spark and others", "directory", dir)
-		}
-		if err := makePassable(dir); err != nil {
-			return layout{}, fmt.Errorf("making a local or log directory: %w", err)
+	for _, dir := range l.local {
+		if err := makeShared(dir, log); err != nil {
+			return layout{}, fmt.Errorf("a local directory (yarn.nodemanager.local-dirs): %w", err)
 		}
 	}
-	return l, os.MkdirAll(l.processes, 0o700)
+	for _, dir := range l.logs {
+		if err := makeShared(dir, log); err != nil {
+			return layout{}, fmt.Errorf("a log directory (yarn.nodemanager.log-dirs): %w", err)
+		}
+	}
+	for _, dir := range []string{settings.StateDir, l.processes} {
+		if err := safedir.Make(dir, 0o700); err != nil {
+			return layout{}, fmt.Errorf("the state directory (bobbin.state.dir): %w", err)
+		}
+	}
+	return l, nil
 }
 
-// makePassable is MkdirAll, but what it creates is open to containers' users whatever the umask.
-func makePassable(dir string) error {
-	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
-		return errors.Join(err, os.MkdirAll(dir, 0o755))
+// makeShared makes a directory that containers will pass through.
+func makeShared(dir string, log *slog.Logger) error {
+	if i := strings.IndexAny(dir, unsafeInPath); i >= 0 {
+		return fmt.Errorf("%q has a %q in it, which would break containers' commands; choose another", dir, dir[i])
 	}
-	if err := makePassable(filepath.Dir(dir)); err != nil {
-		return err
+	if strings.ContainsAny(dir, " \t") {
+		log.Warn("a local or log directory has a space in it, which breaks the commands of Spark and others", "directory", dir)
 	}
-	return claim(dir, nil, 0o755)
+	return safedir.Make(dir, 0o755)
+}
+
+// checkReach finds at the start what would otherwise fail every container.
+func (l layout) checkReach(u users, log *slog.Logger) error {
+	if !u.switches {
+		return nil
+	}
+	stranger := &syscall.Credential{Uid: 65534, Gid: 65534}
+	err := localize.CheckReach(context.Background(), cmp.Or(u.only, stranger), slices.Concat(l.local, l.logs))
+	switch {
+	case err == nil:
+	case u.only == nil: // submitters may get in through a group
+		log.Warn("containers will fail for users who cannot reach the local and log directories", "cause", err)
+	default:
+		return fmt.Errorf("containers cannot reach a local or log directory: %w; run chmod o+x on it, or set yarn.nodemanager.local-dirs and log-dirs", err)
+	}
+	return nil
 }
 
 // spread picks one of several directories, the same one after a restart.

@@ -137,6 +137,9 @@ func Start(options Options) (_ *Node, err error) {
 	if n.dirs, err = newLayout(settings, n.log); err != nil {
 		return nil, err
 	}
+	if err := n.dirs.checkReach(n.users, n.log); err != nil {
+		return nil, err
+	}
 	if n.db, err = store.Open(filepath.Join(settings.StateDir, "state.db"), storeFormat); err != nil {
 		return nil, err
 	}

@@ -15,13 +15,14 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"os"
 	"path/filepath"
 	"runtime/debug"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/bobbin-cluster/bobbin/internal/safedir"
 )
 
 const (
@@ -52,13 +53,14 @@ type Record struct {
 }
 
 // Open opens the store at path, or creates it and its directory, private to their owner.
+// It refuses a file or directory that another user controls.
 func Open(path string, format Format) (_ *DB, err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer reportDamage(path, &err)
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return nil, fmt.Errorf("creating the state directory: %w", err)
+	if err := safedir.Make(filepath.Dir(path), 0o700); err != nil {
+		return nil, fmt.Errorf("the state directory (bobbin.state.dir): %w", err)
 	}
-	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: lockWait, InitialMmapSize: mapSize})
+	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: lockWait, InitialMmapSize: mapSize, OpenFile: safedir.OpenFile})
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		return nil, fmt.Errorf("the store %s is in use by another process", path)
 	}

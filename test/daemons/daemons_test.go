@@ -18,7 +18,7 @@ func writeSite(t *testing.T) string {
 	dir := stock.OpenDir(t)
 	site := "<configuration>\n"
 	set := func(key, value string) { site += fmt.Sprintf("<property name=%q value=%q/>\n", key, value) }
-	set("hadoop.tmp.dir", dir)
+	set("hadoop.tmp.dir", filepath.Join(dir, "tmp")) // left for the first daemon to make
 	set("bobbin.run.staging-dir", filepath.Join(dir, "staging"))
 	set("yarn.scheduler.minimum-allocation-mb", "128")
 	set("yarn.nodemanager.resource.memory-mb", "1024")
@@ -41,6 +41,46 @@ func TestADaemonThatCannotStartSaysWhy(t *testing.T) {
 		start(t, daemon, "--log-format", "xml").wantEnd(2, "text or json")
 	}
 }
+
+func TestDaemonsRefuseWhatAnotherUserControls(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can give files away")
+	}
+	const nobody = 65534
+	giveAway := func(path string) error { return os.Lchown(path, nobody, nobody) }
+	chmod := func(mode os.FileMode) func(string) error {
+		return func(path string) error { return os.Chmod(path, mode) }
+	}
+	link := func(path string) error { return os.Symlink("elsewhere", path) }
+	file := func(path string) error { return os.WriteFile(path, nil, 0o644) }
+	dir := func(path string) error { return os.Mkdir(path, 0o755) }
+	for _, c := range []struct {
+		daemon, path string
+		steps        []func(string) error
+		want         string
+	}{
+		{"resourcemanager", "tmp", steps(dir, giveAway), `bobbin\.state\.dir.*/tmp belongs to uid 65534.*chown`},
+		{"resourcemanager", "tmp", steps(link, giveAway), `/tmp belongs to uid 65534`},
+		{"resourcemanager", "tmp", steps(dir, chmod(0o777)), `replace what is in \S*/tmp .*chmod`},
+		{"resourcemanager", "tmp/bobbin/resourcemanager/state.db", steps(link), `state\.db is a symbolic link`},
+		{"nodemanager", "tmp/bobbin/nodemanager/state.db", steps(file, giveAway), `state\.db belongs to uid 65534`},
+		{"nodemanager", "tmp/nm-local-dir", steps(dir, giveAway), `local-dirs.*nm-local-dir belongs to uid 65534`},
+		{"nodemanager", "tmp/logs", steps(dir, giveAway), `log-dirs.*logs belongs to uid 65534`},
+		{"nodemanager", "tmp/logs", steps(dir, chmod(0o700)), `cannot enter \S*/tmp/logs: .*chmod o\+x`},
+	} {
+		site := writeSite(t)
+		path := filepath.Join(site, c.path)
+		must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+		for _, step := range c.steps {
+			must(t, step(path))
+		}
+		daemon := start(t, c.daemon, "--conf", site)
+		daemon.await(c.want)
+		daemon.wantEnd(1, c.want)
+	}
+}
+
+func steps(each ...func(path string) error) []func(string) error { return each }
 
 func TestDaemonsLogJSONAndStopOnSIGTERM(t *testing.T) {
 	site := writeSite(t)

@@ -20,11 +20,12 @@ const (
 	cancelGrace = 2 * time.Second
 )
 
-// A job is one piece of work on a user's files: either Fetch or Prepare.
+// A job is one piece of work on a user's files: Fetch, Prepare or Reach.
 type job struct {
 	User    *syscall.Credential
 	Fetch   *fetch
 	Prepare *WorkDir
+	Reach   []string
 }
 
 type childReply struct {
@@ -40,10 +41,14 @@ func (j job) run(ctx context.Context) (fetched, error) {
 }
 
 func (j job) do(ctx context.Context) (fetched, error) {
-	if j.Fetch != nil {
+	switch {
+	case j.Fetch != nil:
 		return j.Fetch.do(ctx)
+	case j.Prepare != nil:
+		return fetched{}, j.Prepare.create()
+	default:
+		return fetched{}, reach(j.Reach...)
 	}
-	return fetched{}, j.Prepare.create()
 }
 
 // runInChild sends the job to a copy of this binary. The child works for as long
