@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"regexp"
 	"strings"
 	"time"
 
@@ -55,6 +56,8 @@ func call[Request, Response proto.Message](ctx context.Context, p peer, timeout 
 	switch {
 	case err == nil, errors.Is(err, net.ErrClosed):
 		return response, err
+	case answered && turnedAway.MatchString(exception.Message):
+		return response, fmt.Errorf("%s does not take this kind of caller; is that the right port? It said: %w", p.name, plain(err))
 	case answered && !isTransient(exception, err):
 		return response, plain(err)
 	case answered:
@@ -68,6 +71,9 @@ func call[Request, Response proto.Message](ctx context.Context, p peer, timeout 
 	}
 	return response, unreachable(p.name, err)
 }
+
+// turnedAway matches what a port says to the callers of another.
+var turnedAway = regexp.MustCompile(`^(SIMPLE authentication is not enabled|Unknown protocol)`)
 
 // isTransient picks the exceptions by which a server says to come back later.
 func isTransient(exception *ipc.Error, err error) bool {

@@ -103,11 +103,11 @@ func (c *Client) report(ctx context.Context, id yarn.ApplicationID) (*pb.Applica
 // Watch yields the application's report now and whenever its state, attempt,
 // progress or diagnostics are seen to change, until it has ended.
 //
-// An error is the last thing yielded, with one exception. If the
-// ResourceManager goes away after it has answered, Watch yields
-// [ErrUnreachable] and keeps trying, for yarn.resourcemanager.connect.max-wait.ms.
-// Then it yields either a report, or that error again as its last.
-func (c *Client) Watch(ctx context.Context, id yarn.ApplicationID) iter.Seq2[yarn.ApplicationReport, error] {
+// An error is always the last thing yielded. If the ResourceManager goes away
+// after it has answered, Watch calls onOutage, unless that is nil, and keeps
+// trying for yarn.resourcemanager.connect.max-wait.ms. Then it yields either a
+// report, changed or not, or [ErrUnreachable].
+func (c *Client) Watch(ctx context.Context, id yarn.ApplicationID, onOutage func(error)) iter.Seq2[yarn.ApplicationReport, error] {
 	return func(yield func(yarn.ApplicationReport, error) bool) {
 		var last yarn.ApplicationReport
 		for changed := time.Now(); ; pause(ctx, changed, nil) {
@@ -115,8 +115,8 @@ func (c *Client) Watch(ctx context.Context, id yarn.ApplicationID) iter.Seq2[yar
 			report, err := c.Application(ctx, id)
 			outage := wasThere && errors.Is(err, ErrUnreachable)
 			if outage {
-				if !yield(yarn.ApplicationReport{}, err) {
-					return
+				if onOutage != nil {
+					onOutage(err)
 				}
 				err = retry(ctx, c.site.maxOutage, func() (err error) {
 					report, err = c.Application(ctx, id)
@@ -141,7 +141,7 @@ func isSameNews(a, b yarn.ApplicationReport) bool {
 // Wait returns the application's report once it has ended, well or badly: see
 // its FinalStatus. It sits out an outage as Watch does.
 func (c *Client) Wait(ctx context.Context, id yarn.ApplicationID) (report yarn.ApplicationReport, err error) {
-	for r, e := range c.Watch(ctx, id) {
+	for r, e := range c.Watch(ctx, id, nil) {
 		report, err = r, e
 	}
 	return report, err

@@ -175,7 +175,13 @@ func TestWatchSitsOutAnOutage(t *testing.T) {
 	cluster := testcluster.Start(t, nil)
 	c := connect(t, cluster.ConfDir)
 	id := c.submit(yarn.Submission{Unmanaged: true})
-	next, stop := iter.Pull2(c.Watch(c.ctx, id))
+	outages := 0
+	next, stop := iter.Pull2(c.Watch(c.ctx, id, func(err error) {
+		wantKind(t, err, client.ErrUnreachable)
+		outages++
+		cluster.StartRM()
+		must(t, c.Kill(c.ctx, id, ""))
+	}))
 	defer stop()
 	_, err, _ := next()
 	must(t, err)
@@ -184,15 +190,11 @@ func TestWatchSitsOutAnOutage(t *testing.T) {
 	_, err = impatient.Application(c.ctx, id)
 	must(t, err)
 	cluster.StopRM()
-	_, err, _ = next()
-	wantKind(t, err, client.ErrUnreachable)
 	_, err = impatient.Wait(c.ctx, id)
 	wantKind(t, err, client.ErrUnreachable)
 
-	cluster.StartRM()
-	must(t, c.Kill(c.ctx, id, ""))
-	if report, err, _ := next(); report.State != yarn.ApplicationKilled {
-		t.Errorf("after the outage: %+v, %v", report, err)
+	if report, err, _ := next(); err != nil || outages != 1 || report.State != yarn.ApplicationKilled {
+		t.Errorf("after %d outages: %+v, %v", outages, report, err)
 	}
 	if _, _, more := next(); more {
 		t.Error("the watch went on after the end")

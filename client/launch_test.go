@@ -27,7 +27,7 @@ func launchAsHadoop(t rapid.TB, dir, locale string, launch yarn.LaunchContext) s
 	var script strings.Builder
 	script.WriteString("set -o pipefail -e\n")
 	for name, value := range launch.Env {
-		fmt.Fprintf(&script, "export %s=\"%s\"\n", name, expand(value))
+		fmt.Fprintf(&script, "export %s=\"%s:%[2]s\"\n", name, expand(value)) // as if admin-env had NAME=$NAME
 	}
 	fmt.Fprintf(&script, "exec /bin/bash -c \"%s\"\n", expand(strings.Join(launch.Commands, " ")))
 

@@ -9,10 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"os/signal"
 	"runtime/debug"
-	"syscall"
 
 	"github.com/urfave/cli/v3"
 )
@@ -20,13 +17,13 @@ import (
 const usageStatus = 2
 
 // Main runs a command line, whose first word is the program, and returns its exit status.
-// SIGINT or SIGTERM asks the command to stop, and a second one ends the process.
 func Main(args []string, stdout, stderr io.Writer) int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	var signals signals
+	ctx, stop := signals.watch()
 	defer stop()
-	context.AfterFunc(ctx, stop)
 
-	err := rootCommand(stdout, stderr).Run(ctx, args)
+	root := rootCommand(&signals, stdout, stderr)
+	err := root.Run(ctx, spellOut(root, args))
 	if err == nil {
 		return 0
 	}
@@ -39,7 +36,7 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	return 1
 }
 
-func rootCommand(stdout, stderr io.Writer) *cli.Command {
+func rootCommand(signals *signals, stdout, stderr io.Writer) *cli.Command {
 	root := &cli.Command{
 		Name:      "bobbin",
 		Usage:     "run YARN applications, and the cluster under them",
@@ -49,7 +46,7 @@ func rootCommand(stdout, stderr io.Writer) *cli.Command {
 		Commands: []*cli.Command{
 			runCommand(),
 			runAMCommand(),
-			devCommand(),
+			devCommand(signals),
 			resourceManagerCommand(),
 			nodeManagerCommand(),
 			configCommand(),

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"os"
 	"os/exec"
@@ -19,13 +20,13 @@ import (
 
 const (
 	maxDevNodes = 100
-	// commandGrace is how long a command has to end after SIGTERM.
+	// commandGrace is how long a command has to end after SIGTERM or SIGHUP.
 	commandGrace = 10 * time.Second
-	// notFoundStatus is what a shell gives for a program that it cannot find.
-	notFoundStatus = 127
+	// What a shell gives for a program that it cannot run, or cannot find.
+	cannotRunStatus, notFoundStatus = 126, 127
 )
 
-func devCommand() *cli.Command {
+func devCommand(signals *signals) *cli.Command {
 	return &cli.Command{
 		Name:      "dev",
 		Usage:     "run a whole cluster in this process, on loopback",
@@ -41,11 +42,12 @@ func devCommand() *cli.Command {
 			&cli.IntFlag{Name: "nodes", Value: 1, Usage: "run `N` nodes"},
 			&cli.StringFlag{Name: "memory", Usage: "give each node `SIZE`: 512m, 2g or MiB (default: measured)"},
 			&cli.Int32Flag{Name: "vcores", HideDefault: true, Usage: "give each node `N` vcores (default: measured)"}),
-		Action: dev,
+		Action: func(ctx context.Context, cmd *cli.Command) error { return dev(ctx, cmd, signals) },
 	}
 }
 
-func dev(ctx context.Context, cmd *cli.Command) error {
+func dev(ctx context.Context, cmd *cli.Command, signals *signals) error {
+	defer surviveClosedPipes()()
 	options, err := devOptions(cmd)
 	if err != nil {
 		return err
@@ -53,8 +55,10 @@ func dev(ctx context.Context, cmd *cli.Command) error {
 	argv, stderr := cmd.Args().Slice(), cmd.Root().ErrWriter
 	level := slog.LevelInfo
 	if len(argv) > 0 {
-		if _, err := exec.LookPath(argv[0]); err != nil {
+		if _, err := exec.LookPath(argv[0]); errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
 			return cli.Exit(err, notFoundStatus)
+		} else if err != nil {
+			return cli.Exit(err, cannotRunStatus)
 		}
 		level = slog.LevelWarn
 	}
@@ -73,14 +77,16 @@ func dev(ctx context.Context, cmd *cli.Command) error {
 
 	// Standard output is the command's.
 	fmt.Fprintln(stderr, exportLine(cluster.ConfDir()))
+	signals.childHasTerminal.Store(true)
 	status, err := runAgainst(ctx, cmd, cluster.ConfDir(), argv)
+	signals.childHasTerminal.Store(false)
 	if err = errors.Join(err, cluster.Close()); err != nil {
 		return cli.Exit(err, max(status, 1))
 	}
 	if status == 0 {
 		return nil
 	}
-	if cluster.temporary && ctx.Err() == nil {
+	if cluster.temporary && ctx.Err() == nil && status != signalStatus(syscall.SIGINT) {
 		fmt.Fprintln(stderr, "bobbin: the command failed; run with --dir DIR to keep the containers' logs")
 	}
 	return cli.Exit("", status)
@@ -128,14 +134,16 @@ func runAgainst(ctx context.Context, cmd *cli.Command, confDir string, argv []st
 	for _, name := range confVariables() {
 		child.Env = append(child.Env, name+"="+confDir)
 	}
-	child.Cancel = func() error { return child.Process.Signal(syscall.SIGTERM) }
+	child.Cancel = func() error { return child.Process.Signal(signalOf(ctx)) }
 	child.WaitDelay = commandGrace
 
-	if err := child.Run(); child.ProcessState == nil {
-		return 1, err
+	if err := child.Run(); child.ProcessState == nil && ctx.Err() != nil {
+		return signalStatus(signalOf(ctx)), err
+	} else if child.ProcessState == nil {
+		return cannotRunStatus, err
 	}
 	if wait, ok := child.ProcessState.Sys().(syscall.WaitStatus); ok && wait.Signaled() {
-		return 128 + int(wait.Signal()), nil
+		return signalStatus(wait.Signal()), nil
 	}
 	return child.ProcessState.ExitCode(), nil
 }

@@ -82,9 +82,6 @@ func startLocal(ctx context.Context, options localOptions) (_ *localCluster, err
 	return c, nil
 }
 
-// ConfDir is the directory for HADOOP_CONF_DIR.
-func (c *localCluster) ConfDir() string { return filepath.Join(c.Dir, "conf") }
-
 func (c *localCluster) start(ctx context.Context) error {
 	fixed := map[string]string{
 		"bobbin.state.dir":               c.Dir,
@@ -93,19 +90,18 @@ func (c *localCluster) start(ctx context.Context) error {
 		"yarn.nodemanager.hostname":      loopback,
 		"yarn.nodemanager.bind-host":     loopback,
 	}
-	if c.Size.MemoryMiB > 0 {
-		fixed["yarn.nodemanager.resource.memory-mb"] = strconv.FormatInt(c.Size.MemoryMiB, 10)
-	}
-	if c.Size.VCores > 0 {
-		fixed["yarn.nodemanager.resource.cpu-vcores"] = strconv.Itoa(int(c.Size.VCores))
-	}
 	c.Settings = c.Settings.With(localOrigin, fixed)
 
 	if err := c.onFreePorts(c.startRM, clientKey, schedulerKey, trackerKey); err != nil {
 		return err
 	}
 	bound := c.rm.Addresses()
-	c.Settings = c.Settings.With(localOrigin, map[string]string{clientKey: bound.Client, schedulerKey: bound.Scheduler, trackerKey: bound.Tracker})
+	addresses := map[string]string{clientKey: bound.Client, schedulerKey: bound.Scheduler, trackerKey: bound.Tracker}
+	standIns := map[string]string{}
+	for key, address := range addresses {
+		standIns[address] = c.wantedAddress(key)
+	}
+	c.Settings = c.Settings.With(localOrigin, addresses)
 
 	for range c.Nodes {
 		if err := c.onFreePorts(c.startNode, nodeKey, nodeWebKey); err != nil {
@@ -121,7 +117,7 @@ func (c *localCluster) start(ctx context.Context) error {
 			return ctx.Err()
 		}
 	}
-	return c.writeConf()
+	return c.writeConf(standIns)
 }
 
 // onFreePorts starts a daemon with each address key on loopback: on its configured port if that is free, and otherwise on any.
@@ -140,12 +136,8 @@ func (c *localCluster) onFreePorts(start func(*config.Settings) error, keys ...s
 
 // freeAddress is the key's port on loopback, or "" if that cannot be had.
 func (c *localCluster) freeAddress(key string) string {
-	value, _, err := c.Settings.Lookup(key)
-	if err != nil || c.Private {
-		return ""
-	}
-	_, port, err := xmlconf.ParseAddress(value.Text, 0)
-	if err != nil || port == 0 {
+	_, port, err := xmlconf.ParseAddress(c.wantedAddress(key), 0)
+	if err != nil || port == 0 || c.Private {
 		return ""
 	}
 	address := net.JoinHostPort(loopback, strconv.Itoa(port))
@@ -174,30 +166,17 @@ func (c *localCluster) startNode(settings *config.Settings) error {
 	dir := filepath.Join(c.Dir, name)
 	typed.StateDir, typed.ConfDir = filepath.Join(dir, "state"), c.ConfDir()
 	typed.LocalDirs, typed.LogDirs = []string{filepath.Join(dir, "local")}, []string{filepath.Join(dir, "logs")}
+	// Not through the settings, which are written out for the next cluster to find.
+	typed.Resources.MemoryMiB = cmp.Or(c.Size.MemoryMiB, typed.Resources.MemoryMiB)
+	typed.Resources.VCores = cmp.Or(c.Size.VCores, typed.Resources.VCores)
 
-	started, err := node.Start(node.Options{Settings: typed, Logger: c.Logger.With("daemon", name), RunAsCaller: true, Version: version()})
+	started, err := node.Start(node.Options{
+		Settings: typed, Logger: c.Logger.With("daemon", name), RunAsCaller: true, EndWithProcess: true, Version: version(),
+	})
 	if err == nil {
 		c.nodes = append(c.nodes, started)
 	}
 	return err
-}
-
-// writeConf also links to the site's other files, such as hdfs-site.xml, which applications look for beside Bobbin's.
-func (c *localCluster) writeConf() error {
-	if err := c.Settings.WriteDir(c.ConfDir()); err != nil || c.Settings.Dir() == "" {
-		return err
-	}
-	others, err := os.ReadDir(c.Settings.Dir())
-	if err != nil {
-		return err
-	}
-	for _, other := range others {
-		err := os.Symlink(filepath.Join(c.Settings.Dir(), other.Name()), filepath.Join(c.ConfDir(), other.Name()))
-		if err != nil && !errors.Is(err, fs.ErrExist) {
-			return err
-		}
-	}
-	return nil
 }
 
 // Close kills the applications first, or the next cluster in this directory would run them again.

@@ -7,9 +7,6 @@ import (
 	"io"
 	"log/slog"
 	"os"
-	"os/signal"
-	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/urfave/cli/v3"
@@ -64,38 +61,20 @@ func runAction(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return misuse(cmd, "%v", err)
 	}
-	// Were a closed pipe or terminal to end us unannounced, the application would run on.
-	brokenPipes := make(chan os.Signal, 1)
-	signal.Notify(brokenPipes, syscall.SIGPIPE) // the write fails instead
-	defer signal.Stop(brokenPipes)
-	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
-		var stop context.CancelFunc
-		ctx, stop = signal.NotifyContext(ctx, syscall.SIGHUP)
-		defer stop()
-	}
+	defer surviveClosedPipes()()
 
 	status, err := runJob(ctx, cmd, job)
 	switch {
 	case errors.Is(err, syscall.EPIPE):
-		status = 128 + int(syscall.SIGPIPE)
+		status = signalStatus(syscall.SIGPIPE)
 	case err != nil && ctx.Err() != nil:
-		status = 128 + int(signalOf(ctx))
+		status = signalStatus(signalOf(ctx))
 	case err != nil:
 		return err
 	case status == 0:
 		return nil
 	}
 	return cli.Exit("", status)
-}
-
-// signalOf is the signal that ended a [signal.NotifyContext], whose cause has it only as text.
-func signalOf(ctx context.Context) syscall.Signal {
-	for _, s := range []syscall.Signal{syscall.SIGTERM, syscall.SIGHUP} {
-		if strings.Contains(context.Cause(ctx).Error(), s.String()) {
-			return s
-		}
-	}
-	return syscall.SIGINT
 }
 
 func runJob(ctx context.Context, cmd *cli.Command, job runner.Job) (status int, err error) {
@@ -113,6 +92,9 @@ func runJob(ctx context.Context, cmd *cli.Command, job runner.Job) (status int, 
 	settings, err := loadSettings(cmd, nil)
 	if err != nil {
 		return 0, err
+	}
+	for _, warning := range settings.Warnings() {
+		fmt.Fprintln(options.Stderr, "bobbin: warning:", warning)
 	}
 	site, err := settings.Client()
 	switch {
@@ -138,7 +120,7 @@ func runJob(ctx context.Context, cmd *cli.Command, job runner.Job) (status int, 
 	}
 	defer func() { err = errors.Join(err, local.Close()) }()
 	options.Cluster = client.Config{Dir: local.ConfDir()}
-	if err := checkRoom(ctx, options.Cluster, job, options.Stderr); err != nil {
+	if err := checkRoom(ctx, local, job, options.Stderr); err != nil {
 		return 0, err
 	}
 	return runner.Run(ctx, job, options)
@@ -150,7 +132,7 @@ func readJob(cmd *cli.Command) (runner.Job, error) {
 		return runner.Job{}, fmt.Errorf("--memory: %w", err)
 	}
 	job := runner.Job{
-		Command:  commandAsTyped(cmd),
+		Command:  cmd.Args().Slice(),
 		Env:      cmd.StringSlice("env"),
 		Files:    cmd.StringSlice("file"),
 		Archives: cmd.StringSlice("archive"),
@@ -166,18 +148,13 @@ func readJob(cmd *cli.Command) (runner.Job, error) {
 	return job, job.Check()
 }
 
-// commandAsTyped restores the -- that the parser takes out of `bobbin run rm -- -f`.
-func commandAsTyped(cmd *cli.Command) []string {
-	parsed, typed := cmd.Args().Slice(), cmd.Root().Args().Slice()
-	if start := len(typed) - len(parsed); start > 0 && !slices.Equal(typed[start:], parsed) {
-		return typed[start-1:]
-	}
-	return parsed
-}
-
 // checkRoom says so if a private cluster, which has one node and no other work, is too small for the job.
-func checkRoom(ctx context.Context, cluster client.Config, job runner.Job, stderr io.Writer) error {
-	c, err := client.New(cluster)
+func checkRoom(ctx context.Context, local *localCluster, job runner.Job, stderr io.Writer) error {
+	rules, err := local.Settings.ResourceManager()
+	if err != nil {
+		return err
+	}
+	c, err := client.New(client.Config{Dir: local.ConfDir()})
 	if err != nil {
 		return err
 	}
@@ -186,13 +163,22 @@ func checkRoom(ctx context.Context, cluster client.Config, job runner.Job, stder
 	if err != nil || len(nodes) == 0 {
 		return err
 	}
-	const advice = "-D yarn.nodemanager.resource.memory-mb=MIB offers more"
-	room := nodes[0].Capacity.Minus(runner.MasterSize).MemoryMiB
-	switch atOnce := room / job.Size.MemoryMiB; {
-	case atOnce < 1:
-		return fmt.Errorf("a container of %d MiB is too large: the private cluster has %d MiB for containers; %s", job.Size.MemoryMiB, room, advice)
-	case atOnce < int64(job.Count):
+	check := func(unit, key string, capacity, step, master, each int64) (atOnce int64, advice string, err error) {
+		master, each = runner.RoundUp(master, step), runner.RoundUp(each, step)
+		room, advice := max(capacity-master, 0), "-D yarn.nodemanager.resource."+key+"=N offers more"
+		if each > room {
+			err = fmt.Errorf("a container of %d %s is too large: the private cluster has %d %[2]s beside the %[4]d "+
+				"that the job's own ApplicationMaster takes; %s", each, unit, room, master, advice)
+		}
+		return room / each, advice, err
+	}
+	capacity, step := nodes[0].Capacity, rules.MinAllocation
+	atOnce, advice, err := check("MiB", "memory-mb", capacity.MemoryMiB, step.MemoryMiB, runner.MasterSize.MemoryMiB, job.Size.MemoryMiB)
+	if err == nil && rules.CountVCores {
+		_, _, err = check("vcores", "cpu-vcores", int64(capacity.VCores), int64(step.VCores), int64(runner.MasterSize.VCores), int64(job.Size.VCores))
+	}
+	if err == nil && atOnce < int64(job.Count) {
 		fmt.Fprintf(stderr, "bobbin: it has room for at most %d of the %d containers at a time; %s\n", atOnce, job.Count, advice)
 	}
-	return nil
+	return err
 }

@@ -7,7 +7,7 @@
 // submitter tails as it does the containers' output. The outcome goes into the
 // application's final status and diagnostics, so it does not depend on any log.
 //
-// Nothing survives the loss of the AM: a later attempt runs every index again.
+// Nothing survives the loss of the AM: the application has one attempt, and fails with it.
 // A submitter that dies leaves the application running, and its staged files to
 // the AM or to the next run.
 package runner

@@ -79,8 +79,7 @@ func (f *follower) follow(ctx context.Context) error {
 	for wait := time.Duration(0); ; {
 		select {
 		case report := <-reports:
-			f.take(report)
-			quietSince = time.Now()
+			f.report, quietSince = report, time.Now()
 		case <-time.After(wait):
 		case <-ctx.Done():
 			return context.Cause(ctx)
@@ -105,32 +104,27 @@ func pace(quietSince time.Time, longest time.Duration) time.Duration {
 }
 
 // watch passes on the reports, and returns the error that ended them, if one did.
-func (f *follower) watch(ctx context.Context, reports chan<- yarn.ApplicationReport) (last error) {
-	for report, err := range f.cluster.Watch(ctx, f.id) {
-		switch {
-		case last != nil && err == nil:
+func (f *follower) watch(ctx context.Context, reports chan<- yarn.ApplicationReport) error {
+	away := false
+	onOutage := func(err error) {
+		away = true
+		f.screen.sayf("%v; still trying", err)
+	}
+	for report, err := range f.cluster.Watch(ctx, f.id, onOutage) {
+		if err != nil {
+			return err
+		}
+		if away {
+			away = false
 			f.screen.sayf("the ResourceManager is back")
-		case last == nil && isOutage(err):
-			f.screen.sayf("%v; still trying", err)
 		}
-		if last = err; err == nil {
-			select {
-			case reports <- report:
-			case <-ctx.Done():
-				return ctx.Err()
-			}
+		select {
+		case reports <- report:
+		case <-ctx.Done():
+			return ctx.Err()
 		}
 	}
-	return last
-}
-
-func (f *follower) take(report yarn.ApplicationReport) {
-	if f.events != nil && report.Attempt != f.events.container.Attempt {
-		f.screen.sayf("the ApplicationMaster was lost, so every index starts again")
-		f.events, f.progress = nil, progress{lastSaid: time.Now()}
-		clear(f.tasks)
-	}
-	f.report = report
+	return nil
 }
 
 // findEvents locates the AM's log, by the endpoint that it registered.

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -62,6 +63,8 @@ type shipment struct {
 
 func (j Job) parse() (plan, []shipment, error) {
 	switch {
+	case len(j.Command) == 0 || j.Command[0] == "":
+		return plan{}, nil, errors.New("there is no command to run")
 	case j.Count < 1 || j.Count > maxCount:
 		return plan{}, nil, fmt.Errorf("-n is %d; it must be from 1 to %d", j.Count, maxCount)
 	case j.Size.VCores < 1:
@@ -80,7 +83,7 @@ func (j Job) parse() (plan, []shipment, error) {
 		}
 		env[name] = value
 	}
-	launch, err := client.Command(j.Command, env)
+	launch, err := client.Command(piped(j.Command), env)
 	if err != nil {
 		return plan{}, nil, err
 	}

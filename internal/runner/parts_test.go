@@ -113,6 +113,21 @@ func TestTheStatusTravelsInTheDiagnostics(t *testing.T) {
 	}
 }
 
+func TestAWaitIsExplainedInTrueSizes(t *testing.T) {
+	home := yarn.NodeReport{ID: yarn.NodeID{Host: "home"}, Capacity: yarn.Resources{MemoryMiB: 2048}, Used: yarn.Resources{MemoryMiB: 1024}}
+	busy := yarn.NodeReport{ID: yarn.NodeID{Host: "busy"}, Capacity: home.Capacity, Used: home.Capacity}
+	master := yarn.ContainerReport{Node: home.ID}
+	master.Size = home.Used
+	for want, nodes := range map[string][]yarn.NodeReport{
+		"each needs 2048 MiB, and the job's own ApplicationMaster holds 1024 of the 2048 MiB": {home},
+		"each needs 2048 MiB, and the roomiest node has 1024 of 2048 MiB free":                {home, busy},
+	} {
+		if got := explainWait(1100, master, nodes); !strings.Contains(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestOnlyAGuessYieldsToTheNodesSettings(t *testing.T) {
 	named := t.TempDir()
 	must(t, os.WriteFile(filepath.Join(named, "yarn-site.xml"),

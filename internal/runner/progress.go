@@ -3,12 +3,10 @@ package runner
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
-	"github.com/bobbin-cluster/bobbin/client"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -67,13 +65,39 @@ func (f *follower) lackOfRoom(ctx context.Context) string {
 	if err != nil || len(nodes) == 0 {
 		return ""
 	}
+	var master yarn.ContainerReport // stays empty if the ResourceManager does not say
+	if containers, _ := f.cluster.Containers(ctx, f.report.Attempt); len(containers) > 0 {
+		master = containers[0]
+	}
+	return explainWait(f.job.Size.MemoryMiB, master, nodes)
+}
+
+func explainWait(need int64, master yarn.ContainerReport, nodes []yarn.NodeReport) string {
+	// No call gives the minimum allocation, but nothing else can have doubled the AM's size.
+	held := master.Size.MemoryMiB
+	if held >= 2*MasterSize.MemoryMiB {
+		need = RoundUp(need, held)
+	}
+	fitsBesideMaster := func(n yarn.NodeReport) bool {
+		return n.Capacity.MemoryMiB >= need+held || n.ID != master.Node && n.Capacity.MemoryMiB >= need
+	}
+	home := slices.IndexFunc(nodes, func(n yarn.NodeReport) bool { return n.ID == master.Node })
+	if home >= 0 && nodes[home].Capacity.MemoryMiB >= need && !slices.ContainsFunc(nodes, fitsBesideMaster) {
+		return fmt.Sprintf(": each needs %d MiB, and the job's own ApplicationMaster holds %d of the %d MiB on the only node that is large enough; "+
+			"none can start until another joins", need, held, nodes[home].Capacity.MemoryMiB)
+	}
 	free := func(n yarn.NodeReport) int64 { return n.Capacity.MemoryMiB - n.Used.MemoryMiB }
 	roomiest := slices.MaxFunc(nodes, func(a, b yarn.NodeReport) int { return cmp.Compare(free(a), free(b)) })
-	if free(roomiest) >= f.job.Size.MemoryMiB {
+	if free(roomiest) >= need {
 		return ""
 	}
-	return fmt.Sprintf(": each needs %d MiB, and the roomiest node has %d of %d MiB free",
-		f.job.Size.MemoryMiB, free(roomiest), roomiest.Capacity.MemoryMiB)
+	return fmt.Sprintf(": each needs %d MiB, and the roomiest node has %d of %d MiB free", need, free(roomiest), roomiest.Capacity.MemoryMiB)
+}
+
+// RoundUp gives what a cluster grants for a size: a multiple of its minimum allocation.
+func RoundUp(size, minimum int64) int64 {
+	minimum = max(minimum, 1)
+	return (size + minimum - 1) / minimum * minimum
 }
 
 // describe tells of a failure. A program's own status needs no diagnostics: its output has been shown.
@@ -92,5 +116,3 @@ func (e *ending) describe() string {
 	}
 	return text
 }
-
-func isOutage(err error) bool { return errors.Is(err, client.ErrUnreachable) }

@@ -147,7 +147,9 @@ func (r *run) submit(ctx context.Context, launch yarn.LaunchContext) error {
 // detach prints the id once the application is accepted: a queue's refusal comes only after the submission.
 func (r *run) detach(ctx context.Context) error {
 	undecided := []yarn.ApplicationState{yarn.ApplicationNew, yarn.ApplicationNewSaving, yarn.ApplicationSubmitted}
-	for report, err := range r.cluster.Watch(ctx, r.id) {
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	for report, err := range r.cluster.Watch(ctx, r.id, giveUp) {
 		if report.State == yarn.ApplicationFailed {
 			r.mayBeLive = false
 			return fmt.Errorf("%s failed: %s", r.id, inert(report.Diagnostics))

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -174,6 +175,35 @@ func TestOutputStreamsAndALineWaitsForItsEnd(t *testing.T) {
 	}
 }
 
+func TestReopeningTheOutputLosesNothing(t *testing.T) {
+	t.Parallel()
+	r := begin(t, testcluster.Start(t, nil), script(1, `echo e1 >&2; echo e2 >/dev/stderr; echo e3 >&2; echo a; echo b | tee /dev/stdout; echo c`))
+	r.wantStatus(t, 0)
+	if got := r.stdout.String(); got != "[0] a\n[0] b\n[0] b\n[0] c\n" {
+		t.Errorf("got %q", got)
+	}
+	if got := strings.Join(regexp.MustCompile(`(?m)^\[0\] .*`).FindAllString(r.stderr.String(), -1), ","); got != "[0] e1,[0] e2,[0] e3" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestThePipesLeaveTheStatusTrue(t *testing.T) {
+	t.Parallel()
+	cluster := testcluster.Start(t, nil)
+	for text, status := range map[string]int{
+		`sleep 1000 & echo said; exit 3`:              3,
+		`trap 'echo said; exit 4' TERM; kill 0; true`: 4,
+		`echo said; kill $$; true`:                    143,
+		`[ -e /dev/fd/4 ] || echo said`:               0,
+	} {
+		r := begin(t, cluster, script(1, text))
+		r.wantStatus(t, status)
+		if got := r.stdout.String(); got != "[0] said\n" {
+			t.Errorf("%s printed %q", text, got)
+		}
+	}
+}
+
 type writerFunc func([]byte) (int, error)
 
 func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
@@ -238,7 +268,7 @@ func TestWaitsAreExplained(t *testing.T) {
 	job := script(1, "true")
 	job.Size.MemoryMiB = 4096
 	first := begin(t, cluster, job)
-	first.stderr.await(t, "each needs 4096 MiB, and the roomiest node has 3968 of 4096 MiB free")
+	first.stderr.await(t, "each needs 4096 MiB, and the job's own ApplicationMaster holds 128 of the 4096 MiB")
 	second := begin(t, cluster, script(1, "true"))
 	second.stderr.await(t, "AM resource limit exceeded")
 

@@ -162,6 +162,9 @@ func TestRunOnAPrivateCluster(t *testing.T) {
 	const small = "-D yarn.nodemanager.resource.memory-mb=512 "
 	u.run(words(small+"-n 4 -- true"), 0, "room for at most 3 of the 4 containers")
 	u.run(words(small+"--memory 512 -- true"), 1, "too large", "has 384 MiB")
+	u.run(words("-Dyarn.nodemanager.resource.memory-mb=1536 -Dyarn.scheduler.minimum-allocation-mb=1024 true"), 1,
+		"a container of 1024 MiB is too large", "has 512 MiB beside the 1024 that the job's own ApplicationMaster takes")
+	u.run(words("-Dyarn.resourcemanager.addrss=x --detach true"), 1, `warning: -D: unknown key "yarn.resourcemanager.addrss"`)
 	u.run(words("--detach -- true"), 1, "--detach needs a cluster")
 	u.interrupt(130, send(syscall.SIGINT))
 	u.wantEmpty(u.staging)
@@ -215,6 +218,10 @@ func testArguments(u user) {
 	}
 	got, _ := u.run(words("echo -- -n 2 --help"), 0)
 	u.wantLines(got, "[0] -- -n 2 --help")
+	got, _ = u.run(words("-n2 -name -n5 echo", "", "x", "-n", "3", "-Da=b"), 0)
+	u.wantLines(got, "[0]  x -n 3 -Da=b", "[1]  x -n 3 -Da=b")
+	got, _ = u.run(words("--env MALLOC_ARENA_MAX=2 printenv MALLOC_ARENA_MAX"), 0)
+	u.wantLines(got, "[0] 2")
 
 	const value = ` a,b=$c {{d}} "' `
 	got, stderr := u.run([]string{"-n", "2", "--env", "A=" + value, "--env=B=", "--", "sh", "-c", `echo "$BOBBIN_INDEX/$BOBBIN_COUNT|$A|${B-unset}|"; echo oops >&2`},
@@ -330,6 +337,11 @@ func testAddressesFromFlags(u user) {
 		"-D", "yarn.resourcemanager.address=" + site.ClientAddress.String(),
 		"-D", "yarn.resourcemanager.scheduler.address=" + site.SchedulerAddress.String(), "--", "true",
 	}, 0)
+	for _, key := range []string{"scheduler", "resource-tracker"} {
+		wrong, _, err := settings.Lookup("yarn.resourcemanager." + key + ".address")
+		must(u.t, err)
+		u.run(words("-D yarn.resourcemanager.address="+wrong.Text+" true"), 1, wrong.Text+" (yarn.resourcemanager.address, from -D)", "the right port?")
+	}
 }
 
 // Hadoop's nodes neither serve our logs nor tell a container where the settings are.
@@ -337,13 +349,13 @@ func TestRunOnHadoop(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, startCluster(t, stock.HadoopYARN, 1))
 	result := filepath.Join(stock.OpenDir(t), "result")
-	command := words("-n 2 --retries 1 --env", "A={{a}} $b", "--", "sh", "-c",
-		`[ $BOBBIN_INDEX = 1 ] && exit 7; { ./job,1.sh; printf '%s|' "$A" "$@"; } >$0`, result)
+	command := words("-n 2 --retries 1 --env MALLOC_ARENA_MAX=2 --env", "A={{a}} $b", "--", "sh", "-c",
+		`[ $BOBBIN_INDEX = 1 ] && exit 7; { ./job,1.sh; printf '%s|' "$MALLOC_ARENA_MAX" "$A" "$@"; } >$0`, result)
 	_, stderr := u.run(slices.Concat(u.shipFiles(), command, awkward), 7, "index 1 failed with status 7")
 	if strings.Count(stderr, "output is not shown") != 1 {
 		t.Errorf("want one word about the missing output:\n%s", stderr)
 	}
-	want := "a\nb\nc\nc\n{{a}} $b|" + strings.Join(awkward, "|") + "|"
+	want := "a\nb\nc\nc\n2|{{a}} $b|" + strings.Join(awkward, "|") + "|"
 	if got, err := os.ReadFile(result); string(got) != want {
 		t.Errorf("got %q (%v), want %q", got, err, want)
 	}

@@ -3,7 +3,9 @@ package daemons
 import (
 	"errors"
 	"io/fs"
+	"net"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -24,16 +26,47 @@ func TestDevEndsAsItsCommandDoes(t *testing.T) {
 
 	start(t, "dev", "sh", "-c", "kill -9 $$").wantEnd(137, "")
 	start(t, "dev", "--", "no-such-program").wantEnd(127, "no-such-program")
+	start(t, "dev", "--", "/etc/passwd").wantEnd(126, "permission denied")
+	start(t, "dev", "echo", "--", "a").wantEnd(0, "(?m)^-- a$")
 	start(t, "dev", "--nodes", "0").wantEnd(2, "--nodes is from 1")
 	start(t, "dev", "--memory", "lots").wantEnd(2, "--memory")
 	start(t, "dev", "--memory", "64m", "--", "true").wantEnd(1, "doesn't satisfy minimum allocations")
 	start(t, "dev", "--dir", filepath.Join(t.TempDir(), "it's"), "--", "true").wantEnd(1, "would break containers' commands")
+}
 
-	dev = start(t, "dev", "--", "sh", "-c", "echo waiting; exec sleep 1000")
-	dev.await("waiting")
-	if status := dev.signal(syscall.SIGTERM); status != 143 {
-		t.Errorf("after SIGTERM, the status is %d", status)
+func TestDevPassesOnARequestToStopAndCleansUp(t *testing.T) {
+	for _, s := range []syscall.Signal{syscall.SIGTERM, syscall.SIGHUP} {
+		if signal.Ignored(s) {
+			continue // under nohup, so is bobbin
+		}
+		// Ctrl-C is the command's business. It repeats the request, as the timeout command would.
+		dev := start(t, "dev", "--", "sh", "-c",
+			`trap 'kill -$0 $PPID; exit 9' $0; kill -INT $PPID; "$1" run true && echo waiting; while sleep 0.05; do :; done`, strconv.Itoa(int(s)), stock.Binary(t))
+		dev.await("(?m)^waiting$")
+		if status := dev.signal(s); status != 9 {
+			t.Errorf("after %v, the status is %d", s, status)
+		}
+		if _, err := os.Stat(filepath.Dir(dev.await(`export HADOOP_CONF_DIR=(.*)`)[0])); !errors.Is(err, fs.ErrNotExist) {
+			t.Errorf("after %v, the temporary directory: %v", s, err)
+		}
 	}
+}
+
+func TestDevInheritsNothingStale(t *testing.T) {
+	const key = "yarn.resourcemanager.address"
+	site, dir := t.TempDir(), t.TempDir()
+	conf := filepath.Join(dir, "conf")
+	must(t, os.WriteFile(filepath.Join(site, "hdfs-site.xml"), []byte("<configuration/>"), 0o644))
+	wanted := stock.ReserveAddress(t, "127.0.0.1")
+	holder, err := net.Listen("tcp", wanted)
+	must(t, err)
+	start(t, "dev", "--dir", dir, "--conf", site, "-D"+key+"="+wanted, "--memory", "64g", "true").wantEnd(0, "")
+	must(t, holder.Close())
+
+	start(t, "config", "--conf", conf, "yarn.nodemanager.resource.memory-mb").wantEnd(0, "^-1\n$")
+	start(t, "dev", "--dir", dir, "--conf", conf, stock.Binary(t), "config", key).wantEnd(0, "(?m)^"+wanted+"$")
+	start(t, "dev", "--dir", dir, "--conf", conf, "test", "-f", conf+"/hdfs-site.xml").wantEnd(0, "")
+	start(t, "dev", "--dir", dir, "--conf", t.TempDir(), "test", "!", "-L", conf+"/hdfs-site.xml").wantEnd(0, "")
 }
 
 func TestDevTakesAPortOnlyIfItIsFree(t *testing.T) {
