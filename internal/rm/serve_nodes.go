@@ -28,7 +28,7 @@ func (rm *RM) registerNode(ctx context.Context, _ ipc.Caller, request *pb.Regist
 	var refusal error
 	batch := rm.step(func(core *cluster.Cluster) { refusal = core.RegisterNode(registration) })
 	if refusal != nil {
-		return rm.dismiss(refusal), nil
+		return rm.dismiss(refusal), nil //nolint:nilerr // the reply carries it
 	}
 	if err := rm.await(ctx, batch); err != nil {
 		return nil, err
