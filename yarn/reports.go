@@ -71,6 +71,10 @@ type ContainerReport struct {
 	Priority        int32
 	Created         time.Time
 	Finished        time.Time
+	// Asked is the size before rounding, where that is known. Size is what was granted.
+	Asked Resources
+	// Evidence arrives once the node has reported the end. It stays nil with Hadoop's daemons.
+	Evidence *Evidence
 }
 
 // NodeReport is the ResourceManager's account of a node.

@@ -58,6 +58,8 @@ type Container struct {
 	// Priority and RequestID repeat the request that the container answers.
 	Priority  int32
 	RequestID int64
+	// Version counts the container's resizes.
+	Version int32
 	// Token lets the container start, once. It alone sets the size that the node sees.
 	Token Token
 }

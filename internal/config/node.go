@@ -36,6 +36,10 @@ type Node struct {
 	LimitUsers   bool              // a root node runs every container as LocalUser
 	LocalUser    string
 	AuxServices  []string
+
+	Limits Limits
+	Cache  Cache
+	Health Health
 }
 
 // Node returns that daemon's settings, or every reason why it must not start.
@@ -68,6 +72,10 @@ func (s *Settings) Node() (Node, error) {
 		LimitUsers:   r.boolean(limitUsers),
 		LocalUser:    r.text(localUser),
 		AuxServices:  r.list(auxServices),
+
+		Limits: r.limits(),
+		Cache:  r.cache(),
+		Health: r.health(),
 	}
 	c.Host = r.advertisedHost(c.Address, onNetwork)
 	if !onNetwork {

@@ -83,7 +83,11 @@ func (n *Node) admit(nm token.NM, grant *pb.ContainerTokenIdentifier, wire *pb.L
 		return nil, errCannotSave(errors.New("its disk is not keeping up"))
 	}
 
-	c := n.addContainerLocked(&records.Container{Grant: grant, BootId: n.boot})
+	record := &records.Container{Grant: grant, BootId: n.boot}
+	if err := n.health.place(record); err != nil {
+		return nil, err
+	}
+	c := n.addContainerLocked(record)
 	if c.app.record.AttemptKeys == nil {
 		c.app.record.AttemptKeys = map[int32]*pb.MasterKey{}
 	}

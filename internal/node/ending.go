@@ -28,14 +28,15 @@ const (
 
 type stopReason struct {
 	status      yarn.ExitStatus
+	code        string // stable, for yarn.Evidence.Reason
 	diagnostics string
 }
 
 var (
-	stoppedByAM            = stopReason{yarn.ExitKilledByAM, "Container killed by the ApplicationMaster."}
-	stoppedByRM            = stopReason{yarn.ExitKilledByRM, "Container Killed by ResourceManager"}
-	stoppedWithApplication = stopReason{yarn.ExitApplicationEnded, "Container killed on application-finish event: Application killed by ResourceManager"}
-	stoppedWithNode        = stopReason{yarn.ExitAborted, "Container killed because its node is shutting down."}
+	stoppedByAM            = stopReason{yarn.ExitKilledByAM, "application-master", "Container killed by the ApplicationMaster."}
+	stoppedByRM            = stopReason{yarn.ExitKilledByRM, "resource-manager", "Container Killed by ResourceManager"}
+	stoppedWithApplication = stopReason{yarn.ExitApplicationEnded, "application-ended", "Container killed on application-finish event: Application killed by ResourceManager"}
+	stoppedWithNode        = stopReason{yarn.ExitAborted, "node-stopping", "Container killed because its node is shutting down."}
 )
 
 // newEnding keeps the start of long diagnostics, where the first cause is.

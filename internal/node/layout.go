@@ -169,3 +169,9 @@ func claim(path string, owner *syscall.Credential, mode fs.FileMode) error {
 	}
 	return errors.Join(dir.Chown(uid, gid), dir.Chmod(mode), dir.Close())
 }
+
+func (c *container) workDir() string { return c.node.dirs.workDir(c.app.record.User, c.id) }
+
+func (l *launch) makeDirectories() error {
+	return l.node.dirs.create(l.app.record.User, l.id, l.app.user)
+}

@@ -25,6 +25,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -62,6 +63,10 @@ type Node struct {
 	dirs     layout
 	host     hostEnvironment
 	tethers  bool // Options.EndWithProcess
+
+	limits    *limits
+	resources *resources
+	health    *health
 
 	db      *store.DB
 	journal *store.Journal
@@ -166,8 +171,23 @@ func Start(options Options) (_ *Node, err error) {
 	}
 
 	n.journal = store.NewJournal(n.db, nil)
+	undo = slices.Insert(undo, 0, n.journal.Close)
+	if n.health, err = newHealth(n); err != nil {
+		return nil, err
+	}
+	if n.resources, err = newResources(n); err != nil {
+		return nil, err
+	}
+	if n.limits, err = newLimits(n); err != nil {
+		return nil, err
+	}
+	for _, c := range n.live {
+		c.holdResources()
+	}
 	n.resume(orphans)
-	n.workers.Go(n.keepHouse)
+	for _, work := range []func(){n.keepHouse, n.health.run, n.resources.run, n.limits.run} {
+		n.workers.Go(work)
+	}
 	n.serveContainers(rpcListener)
 	n.serveWeb(webListener)
 	if len(settings.AuxServices) > 0 {

@@ -1,8 +1,6 @@
 package node
 
 import (
-	"time"
-
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	"github.com/bobbin-cluster/bobbin/internal/node/records"
 	"github.com/bobbin-cluster/bobbin/yarn"
@@ -88,12 +86,13 @@ func (n *Node) status(responseID int32, containers []*records.Container) *pb.Nod
 		ContainersStatuses: pb.Map(containers, func(record *records.Container) *pb.ContainerStatus {
 			return pb.FromContainerStatus(statusOf(record.Grant, record.End))
 		}),
-		NodeHealthStatus: &pb.NodeHealth{IsNodeHealthy: new(true), HealthReport: new(""), LastHealthReportTime: pb.Millis(time.Now())},
+		NodeHealthStatus: n.health.status(),
 	}
 }
 
 func (n *Node) heartbeatRequest(responseID int32) *pb.HeartbeatRequest {
 	status := n.status(responseID, n.containersToReport())
+	status.IncreasedContainers = n.takeIncreased()
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return &pb.HeartbeatRequest{
@@ -130,5 +129,6 @@ func (n *Node) obey(delivered []*pb.ContainerStatus, reply *pb.HeartbeatResponse
 		n.finishApplicationLocked(id.Yarn())
 	}
 	n.mu.Unlock()
+	n.obeyUpdates(reply)
 	n.forgetSettled()
 }

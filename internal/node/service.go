@@ -21,6 +21,13 @@ func (n *Node) serveContainers(listener net.Listener) {
 	protocol.StartContainers.Handle(n.rpc, n.startContainers)
 	protocol.StopContainers.Handle(n.rpc, n.stopContainers)
 	protocol.GetContainerStatuses.Handle(n.rpc, n.getContainerStatuses)
+	protocol.UpdateContainers.Handle(n.rpc, func(ctx context.Context, caller ipc.Caller, request *pb.UpdateContainersRequest) (*pb.ContainerOutcomes, error) {
+		return n.updateContainers(ctx, caller, request.UpdateContainerToken)
+	})
+	protocol.IncreaseContainers.Handle(n.rpc, func(ctx context.Context, caller ipc.Caller, request *pb.IncreaseContainersRequest) (*pb.ContainerOutcomes, error) {
+		return n.updateContainers(ctx, caller, request.IncreaseContainers)
+	})
+	protocol.SignalOnNode.Handle(n.rpc, n.signalContainer)
 	n.workers.Go(func() {
 		if err := n.rpc.Serve(listener); err != nil {
 			n.log.Error("the container port has stopped", "error", err)
@@ -41,7 +48,7 @@ func (n *Node) startContainers(ctx context.Context, caller ipc.Caller, request *
 		} else if ctx.Err() == nil {
 			// The commit may yet succeed, but what is refused must not run.
 			n.mu.Lock()
-			n.stopLocked(l.container, stopReason{yarn.ExitAborted, errCannotSave(err).Error()})
+			n.stopLocked(l.container, stopReason{yarn.ExitAborted, "store-failed", errCannotSave(err).Error()})
 			n.mu.Unlock()
 			reply.FailedRequests = append(reply.FailedRequests, protocol.Failure(l.id, errCannotSave(err)))
 		}
@@ -49,9 +56,9 @@ func (n *Node) startContainers(ctx context.Context, caller ipc.Caller, request *
 	return reply, ctx.Err()
 }
 
-func (n *Node) stopContainers(ctx context.Context, caller ipc.Caller, request *pb.ContainerIDs) (*pb.StopContainersResponse, error) {
+func (n *Node) stopContainers(ctx context.Context, caller ipc.Caller, request *pb.ContainerIDs) (*pb.ContainerOutcomes, error) {
 	attempt := caller.Identity.(token.NM).Attempt
-	reply := &pb.StopContainersResponse{}
+	reply := &pb.ContainerOutcomes{}
 	for _, wireID := range request.ContainerId {
 		if err := n.stopForAM(attempt, wireID.Yarn()); err != nil {
 			reply.FailedRequests = append(reply.FailedRequests, protocol.Failure(wireID.Yarn(), err))
@@ -90,15 +97,15 @@ func (n *Node) getContainerStatuses(_ context.Context, caller ipc.Caller, reques
 		if status, err := n.statusForAM(attempt, id); err != nil {
 			reply.FailedRequests = append(reply.FailedRequests, protocol.Failure(id, err))
 		} else {
-			reply.Status = append(reply.Status, pb.FromContainerStatus(status))
+			reply.Status = append(reply.Status, status)
 		}
 	}
 	return reply, nil
 }
 
-func (n *Node) statusForAM(attempt yarn.AttemptID, id yarn.ContainerID) (yarn.ContainerStatus, error) {
+func (n *Node) statusForAM(attempt yarn.AttemptID, id yarn.ContainerID) (*pb.ContainerStatus, error) {
 	if id.Attempt.Application != attempt.Application {
-		return yarn.ContainerStatus{}, yarn.ErrRefused.Withf("%s attempted to get status for non-application container : %s", attempt, id)
+		return nil, yarn.ErrRefused.Withf("%s attempted to get status for non-application container : %s", attempt, id)
 	}
 	n.mu.Lock()
 	c, known := n.live[id], n.knownLocked(id)
@@ -106,15 +113,19 @@ func (n *Node) statusForAM(attempt yarn.AttemptID, id yarn.ContainerID) (yarn.Co
 	n.mu.Unlock()
 	switch {
 	case c != nil:
-		return statusOf(c.record.Grant, nil), nil
+		status := pb.FromContainerStatus(yarn.ContainerStatus{ID: id, State: yarn.ContainerRunning, Size: c.size(), ExitStatus: yarn.ExitInvalid})
+		status.Evidence = c.evidence()
+		return status, nil
 	case !known:
-		return yarn.ContainerStatus{}, errNotHere(id)
+		return nil, errNotHere(id)
 	case hasEnded:
 		if record, err := n.read(id, ended); !errors.Is(err, store.ErrNotFound) { // else forgotten just now
-			return statusOf(record.Grant, record.End), nil
+			status := pb.FromContainerStatus(statusOf(record.Grant, record.End))
+			status.Evidence = record.End.GetEvidence()
+			return status, nil
 		}
 	}
-	return yarn.ContainerStatus{}, yarn.ErrRefused.Withf("Container %s was recently stopped on node manager.", id)
+	return nil, yarn.ErrRefused.Withf("Container %s was recently stopped on node manager.", id)
 }
 
 func errNotHere(id yarn.ContainerID) error {

@@ -32,7 +32,7 @@ func TestWhatIsUnsupportedIsRefusedByName(t *testing.T) {
 	_, err := protocol.RegisterAM.Call(t.Context(), am, &pb.RegisterAMRequest{PlacementConstraints: []*pb.Empty{{}}})
 	wantRefusal(t, err, yarn.ErrUnsupported, "placement constraints")
 	wantRefusal(t, allocate(&pb.AllocateRequest{SchedulingRequests: []*pb.Empty{{}}}), yarn.ErrUnsupported, "scheduling requests")
-	wantRefusal(t, allocate(&pb.AllocateRequest{UpdateRequests: []*pb.Empty{{}}}), yarn.ErrUnsupported, "container updates")
+	wantRefusal(t, allocate(&pb.AllocateRequest{UpdateRequests: []*pb.UpdateRequest{{ContainerVersion: new(int32(0)), ContainerId: &pb.ContainerID{}, UpdateType: pb.UpdateType_UPDATE_TYPE_PROMOTE_EXECUTION_TYPE.Enum()}}}), yarn.ErrUnsupported, "container updates")
 	wantRefusal(t, ask(func(r *pb.ResourceRequest) {
 		r.ExecutionTypeRequest = &pb.ExecutionTypeRequest{ExecutionType: pb.ExecutionType_EXECUTION_TYPE_OPPORTUNISTIC.Enum(), EnforceExecutionType: new(true)}
 	}), yarn.ErrUnsupported, "opportunistic")

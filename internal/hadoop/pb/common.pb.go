@@ -201,6 +201,65 @@ func (FinalStatus) EnumDescriptor() ([]byte, []int) {
 	return file_internal_hadoop_pb_common_proto_rawDescGZIP(), []int{2}
 }
 
+type Signal int32
+
+const (
+	Signal_SIGNAL_OUTPUT_THREAD_DUMP Signal = 1
+	Signal_SIGNAL_GRACEFUL_SHUTDOWN  Signal = 2
+	Signal_SIGNAL_FORCEFUL_SHUTDOWN  Signal = 3
+)
+
+// Enum value maps for Signal.
+var (
+	Signal_name = map[int32]string{
+		1: "SIGNAL_OUTPUT_THREAD_DUMP",
+		2: "SIGNAL_GRACEFUL_SHUTDOWN",
+		3: "SIGNAL_FORCEFUL_SHUTDOWN",
+	}
+	Signal_value = map[string]int32{
+		"SIGNAL_OUTPUT_THREAD_DUMP": 1,
+		"SIGNAL_GRACEFUL_SHUTDOWN":  2,
+		"SIGNAL_FORCEFUL_SHUTDOWN":  3,
+	}
+)
+
+func (x Signal) Enum() *Signal {
+	p := new(Signal)
+	*p = x
+	return p
+}
+
+func (x Signal) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Signal) Descriptor() protoreflect.EnumDescriptor {
+	return file_internal_hadoop_pb_common_proto_enumTypes[3].Descriptor()
+}
+
+func (Signal) Type() protoreflect.EnumType {
+	return &file_internal_hadoop_pb_common_proto_enumTypes[3]
+}
+
+func (x Signal) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Do not use.
+func (x *Signal) UnmarshalJSON(b []byte) error {
+	num, err := protoimpl.X.UnmarshalJSONEnum(x.Descriptor(), b)
+	if err != nil {
+		return err
+	}
+	*x = Signal(num)
+	return nil
+}
+
+// Deprecated: Use Signal.Descriptor instead.
+func (Signal) EnumDescriptor() ([]byte, []int) {
+	return file_internal_hadoop_pb_common_proto_rawDescGZIP(), []int{3}
+}
+
 // Any request or reply of which Bobbin uses no field.
 type Empty struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -739,6 +798,7 @@ type ContainerStatus struct {
 	Diagnostics   *string                `protobuf:"bytes,3,opt,name=diagnostics,def=N/A" json:"diagnostics,omitempty"`
 	ExitStatus    *int32                 `protobuf:"varint,4,opt,name=exit_status,json=exitStatus,def=-1000" json:"exit_status,omitempty"`
 	Capability    *Resource              `protobuf:"bytes,5,opt,name=capability" json:"capability,omitempty"`
+	Evidence      *Evidence              `protobuf:"bytes,1000,opt,name=evidence" json:"evidence,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -810,6 +870,13 @@ func (x *ContainerStatus) GetExitStatus() int32 {
 func (x *ContainerStatus) GetCapability() *Resource {
 	if x != nil {
 		return x.Capability
+	}
+	return nil
+}
+
+func (x *ContainerStatus) GetEvidence() *Evidence {
+	if x != nil {
+		return x.Evidence
 	}
 	return nil
 }
@@ -978,11 +1045,169 @@ func (x *ExecutionTypeRequest) GetEnforceExecutionType() bool {
 	return Default_ExecutionTypeRequest_EnforceExecutionType
 }
 
+type Container struct {
+	state               protoimpl.MessageState `protogen:"open.v1"`
+	Id                  *ContainerID           `protobuf:"bytes,1,opt,name=id" json:"id,omitempty"`
+	NodeId              *NodeID                `protobuf:"bytes,2,opt,name=node_id,json=nodeId" json:"node_id,omitempty"`
+	NodeHttpAddress     *string                `protobuf:"bytes,3,opt,name=node_http_address,json=nodeHttpAddress" json:"node_http_address,omitempty"`
+	Resource            *Resource              `protobuf:"bytes,4,opt,name=resource" json:"resource,omitempty"`
+	Priority            *Priority              `protobuf:"bytes,5,opt,name=priority" json:"priority,omitempty"`
+	ContainerToken      *Token                 `protobuf:"bytes,6,opt,name=container_token,json=containerToken" json:"container_token,omitempty"`
+	AllocationRequestId *int64                 `protobuf:"varint,8,opt,name=allocation_request_id,json=allocationRequestId,def=-1" json:"allocation_request_id,omitempty"`
+	Version             *int32                 `protobuf:"varint,9,opt,name=version,def=0" json:"version,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
+}
+
+// Default values for Container fields.
+const (
+	Default_Container_AllocationRequestId = int64(-1)
+	Default_Container_Version             = int32(0)
+)
+
+func (x *Container) Reset() {
+	*x = Container{}
+	mi := &file_internal_hadoop_pb_common_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Container) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Container) ProtoMessage() {}
+
+func (x *Container) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_hadoop_pb_common_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Container.ProtoReflect.Descriptor instead.
+func (*Container) Descriptor() ([]byte, []int) {
+	return file_internal_hadoop_pb_common_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Container) GetId() *ContainerID {
+	if x != nil {
+		return x.Id
+	}
+	return nil
+}
+
+func (x *Container) GetNodeId() *NodeID {
+	if x != nil {
+		return x.NodeId
+	}
+	return nil
+}
+
+func (x *Container) GetNodeHttpAddress() string {
+	if x != nil && x.NodeHttpAddress != nil {
+		return *x.NodeHttpAddress
+	}
+	return ""
+}
+
+func (x *Container) GetResource() *Resource {
+	if x != nil {
+		return x.Resource
+	}
+	return nil
+}
+
+func (x *Container) GetPriority() *Priority {
+	if x != nil {
+		return x.Priority
+	}
+	return nil
+}
+
+func (x *Container) GetContainerToken() *Token {
+	if x != nil {
+		return x.ContainerToken
+	}
+	return nil
+}
+
+func (x *Container) GetAllocationRequestId() int64 {
+	if x != nil && x.AllocationRequestId != nil {
+		return *x.AllocationRequestId
+	}
+	return Default_Container_AllocationRequestId
+}
+
+func (x *Container) GetVersion() int32 {
+	if x != nil && x.Version != nil {
+		return *x.Version
+	}
+	return Default_Container_Version
+}
+
+type SignalRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ContainerId   *ContainerID           `protobuf:"bytes,1,req,name=container_id,json=containerId" json:"container_id,omitempty"`
+	Command       *Signal                `protobuf:"varint,2,req,name=command,enum=bobbin.wire.Signal" json:"command,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SignalRequest) Reset() {
+	*x = SignalRequest{}
+	mi := &file_internal_hadoop_pb_common_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SignalRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SignalRequest) ProtoMessage() {}
+
+func (x *SignalRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_hadoop_pb_common_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SignalRequest.ProtoReflect.Descriptor instead.
+func (*SignalRequest) Descriptor() ([]byte, []int) {
+	return file_internal_hadoop_pb_common_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *SignalRequest) GetContainerId() *ContainerID {
+	if x != nil {
+		return x.ContainerId
+	}
+	return nil
+}
+
+func (x *SignalRequest) GetCommand() Signal {
+	if x != nil && x.Command != nil {
+		return *x.Command
+	}
+	return Signal_SIGNAL_OUTPUT_THREAD_DUMP
+}
+
 var File_internal_hadoop_pb_common_proto protoreflect.FileDescriptor
 
 const file_internal_hadoop_pb_common_proto_rawDesc = "" +
 	"\n" +
-	"\x1finternal/hadoop/pb/common.proto\x12\vbobbin.wire\"\a\n" +
+	"\x1finternal/hadoop/pb/common.proto\x12\vbobbin.wire\x1a!internal/hadoop/pb/evidence.proto\"\a\n" +
 	"\x05Empty\"L\n" +
 	"\rApplicationID\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12+\n" +
@@ -1016,7 +1241,7 @@ const file_internal_hadoop_pb_common_proto_rawDesc = "" +
 	"identifier\x12\x1a\n" +
 	"\bpassword\x18\x02 \x02(\fR\bpassword\x12\x12\n" +
 	"\x04kind\x18\x03 \x02(\tR\x04kind\x12\x18\n" +
-	"\aservice\x18\x04 \x02(\tR\aservice\"\x87\x02\n" +
+	"\aservice\x18\x04 \x02(\tR\aservice\"\xbb\x02\n" +
 	"\x0fContainerStatus\x12;\n" +
 	"\fcontainer_id\x18\x01 \x01(\v2\x18.bobbin.wire.ContainerIDR\vcontainerId\x121\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1b.bobbin.wire.ContainerStateR\x05state\x12%\n" +
@@ -1025,7 +1250,8 @@ const file_internal_hadoop_pb_common_proto_rawDesc = "" +
 	"exitStatus\x125\n" +
 	"\n" +
 	"capability\x18\x05 \x01(\v2\x15.bobbin.wire.ResourceR\n" +
-	"capability\"\xb9\x03\n" +
+	"capability\x122\n" +
+	"\bevidence\x18\xe8\a \x01(\v2\x15.bobbin.wire.EvidenceR\bevidence\"\xb9\x03\n" +
 	"\x0fResourceRequest\x121\n" +
 	"\bpriority\x18\x01 \x01(\v2\x15.bobbin.wire.PriorityR\bpriority\x12#\n" +
 	"\rresource_name\x18\x02 \x01(\tR\fresourceName\x125\n" +
@@ -1039,7 +1265,19 @@ const file_internal_hadoop_pb_common_proto_rawDesc = "" +
 	"\x15allocation_request_id\x18\b \x01(\x03:\x02-1R\x13allocationRequestId\"\xb1\x01\n" +
 	"\x14ExecutionTypeRequest\x12\\\n" +
 	"\x0eexecution_type\x18\x01 \x01(\x0e2\x1a.bobbin.wire.ExecutionType:\x19EXECUTION_TYPE_GUARANTEEDR\rexecutionType\x12;\n" +
-	"\x16enforce_execution_type\x18\x02 \x01(\b:\x05falseR\x14enforceExecutionType*P\n" +
+	"\x16enforce_execution_type\x18\x02 \x01(\b:\x05falseR\x14enforceExecutionType\"\x87\x03\n" +
+	"\tContainer\x12(\n" +
+	"\x02id\x18\x01 \x01(\v2\x18.bobbin.wire.ContainerIDR\x02id\x12,\n" +
+	"\anode_id\x18\x02 \x01(\v2\x13.bobbin.wire.NodeIDR\x06nodeId\x12*\n" +
+	"\x11node_http_address\x18\x03 \x01(\tR\x0fnodeHttpAddress\x121\n" +
+	"\bresource\x18\x04 \x01(\v2\x15.bobbin.wire.ResourceR\bresource\x121\n" +
+	"\bpriority\x18\x05 \x01(\v2\x15.bobbin.wire.PriorityR\bpriority\x12;\n" +
+	"\x0fcontainer_token\x18\x06 \x01(\v2\x12.bobbin.wire.TokenR\x0econtainerToken\x126\n" +
+	"\x15allocation_request_id\x18\b \x01(\x03:\x02-1R\x13allocationRequestId\x12\x1b\n" +
+	"\aversion\x18\t \x01(\x05:\x010R\aversion\"{\n" +
+	"\rSignalRequest\x12;\n" +
+	"\fcontainer_id\x18\x01 \x02(\v2\x18.bobbin.wire.ContainerIDR\vcontainerId\x12-\n" +
+	"\acommand\x18\x02 \x02(\x0e2\x13.bobbin.wire.SignalR\acommand*P\n" +
 	"\rExecutionType\x12\x1d\n" +
 	"\x19EXECUTION_TYPE_GUARANTEED\x10\x01\x12 \n" +
 	"\x1cEXECUTION_TYPE_OPPORTUNISTIC\x10\x02*d\n" +
@@ -1052,7 +1290,11 @@ const file_internal_hadoop_pb_common_proto_rawDesc = "" +
 	"\x16FINAL_STATUS_SUCCEEDED\x10\x01\x12\x17\n" +
 	"\x13FINAL_STATUS_FAILED\x10\x02\x12\x17\n" +
 	"\x13FINAL_STATUS_KILLED\x10\x03\x12\x16\n" +
-	"\x12FINAL_STATUS_ENDED\x10\x04B5Z3github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
+	"\x12FINAL_STATUS_ENDED\x10\x04*c\n" +
+	"\x06Signal\x12\x1d\n" +
+	"\x19SIGNAL_OUTPUT_THREAD_DUMP\x10\x01\x12\x1c\n" +
+	"\x18SIGNAL_GRACEFUL_SHUTDOWN\x10\x02\x12\x1c\n" +
+	"\x18SIGNAL_FORCEFUL_SHUTDOWN\x10\x03B5Z3github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 
 var (
 	file_internal_hadoop_pb_common_proto_rawDescOnce sync.Once
@@ -1066,42 +1308,54 @@ func file_internal_hadoop_pb_common_proto_rawDescGZIP() []byte {
 	return file_internal_hadoop_pb_common_proto_rawDescData
 }
 
-var file_internal_hadoop_pb_common_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_internal_hadoop_pb_common_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_internal_hadoop_pb_common_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_internal_hadoop_pb_common_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_internal_hadoop_pb_common_proto_goTypes = []any{
 	(ExecutionType)(0),           // 0: bobbin.wire.ExecutionType
 	(ContainerState)(0),          // 1: bobbin.wire.ContainerState
 	(FinalStatus)(0),             // 2: bobbin.wire.FinalStatus
-	(*Empty)(nil),                // 3: bobbin.wire.Empty
-	(*ApplicationID)(nil),        // 4: bobbin.wire.ApplicationID
-	(*AttemptID)(nil),            // 5: bobbin.wire.AttemptID
-	(*ContainerID)(nil),          // 6: bobbin.wire.ContainerID
-	(*NodeID)(nil),               // 7: bobbin.wire.NodeID
-	(*Priority)(nil),             // 8: bobbin.wire.Priority
-	(*Resource)(nil),             // 9: bobbin.wire.Resource
-	(*ResourceAmount)(nil),       // 10: bobbin.wire.ResourceAmount
-	(*ResourceTypeInfo)(nil),     // 11: bobbin.wire.ResourceTypeInfo
-	(*Token)(nil),                // 12: bobbin.wire.Token
-	(*ContainerStatus)(nil),      // 13: bobbin.wire.ContainerStatus
-	(*ResourceRequest)(nil),      // 14: bobbin.wire.ResourceRequest
-	(*ExecutionTypeRequest)(nil), // 15: bobbin.wire.ExecutionTypeRequest
+	(Signal)(0),                  // 3: bobbin.wire.Signal
+	(*Empty)(nil),                // 4: bobbin.wire.Empty
+	(*ApplicationID)(nil),        // 5: bobbin.wire.ApplicationID
+	(*AttemptID)(nil),            // 6: bobbin.wire.AttemptID
+	(*ContainerID)(nil),          // 7: bobbin.wire.ContainerID
+	(*NodeID)(nil),               // 8: bobbin.wire.NodeID
+	(*Priority)(nil),             // 9: bobbin.wire.Priority
+	(*Resource)(nil),             // 10: bobbin.wire.Resource
+	(*ResourceAmount)(nil),       // 11: bobbin.wire.ResourceAmount
+	(*ResourceTypeInfo)(nil),     // 12: bobbin.wire.ResourceTypeInfo
+	(*Token)(nil),                // 13: bobbin.wire.Token
+	(*ContainerStatus)(nil),      // 14: bobbin.wire.ContainerStatus
+	(*ResourceRequest)(nil),      // 15: bobbin.wire.ResourceRequest
+	(*ExecutionTypeRequest)(nil), // 16: bobbin.wire.ExecutionTypeRequest
+	(*Container)(nil),            // 17: bobbin.wire.Container
+	(*SignalRequest)(nil),        // 18: bobbin.wire.SignalRequest
+	(*Evidence)(nil),             // 19: bobbin.wire.Evidence
 }
 var file_internal_hadoop_pb_common_proto_depIdxs = []int32{
-	4,  // 0: bobbin.wire.AttemptID.application_id:type_name -> bobbin.wire.ApplicationID
-	5,  // 1: bobbin.wire.ContainerID.app_attempt_id:type_name -> bobbin.wire.AttemptID
-	10, // 2: bobbin.wire.Resource.resource_value_map:type_name -> bobbin.wire.ResourceAmount
-	6,  // 3: bobbin.wire.ContainerStatus.container_id:type_name -> bobbin.wire.ContainerID
+	5,  // 0: bobbin.wire.AttemptID.application_id:type_name -> bobbin.wire.ApplicationID
+	6,  // 1: bobbin.wire.ContainerID.app_attempt_id:type_name -> bobbin.wire.AttemptID
+	11, // 2: bobbin.wire.Resource.resource_value_map:type_name -> bobbin.wire.ResourceAmount
+	7,  // 3: bobbin.wire.ContainerStatus.container_id:type_name -> bobbin.wire.ContainerID
 	1,  // 4: bobbin.wire.ContainerStatus.state:type_name -> bobbin.wire.ContainerState
-	9,  // 5: bobbin.wire.ContainerStatus.capability:type_name -> bobbin.wire.Resource
-	8,  // 6: bobbin.wire.ResourceRequest.priority:type_name -> bobbin.wire.Priority
-	9,  // 7: bobbin.wire.ResourceRequest.capability:type_name -> bobbin.wire.Resource
-	15, // 8: bobbin.wire.ResourceRequest.execution_type_request:type_name -> bobbin.wire.ExecutionTypeRequest
-	0,  // 9: bobbin.wire.ExecutionTypeRequest.execution_type:type_name -> bobbin.wire.ExecutionType
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	10, // 5: bobbin.wire.ContainerStatus.capability:type_name -> bobbin.wire.Resource
+	19, // 6: bobbin.wire.ContainerStatus.evidence:type_name -> bobbin.wire.Evidence
+	9,  // 7: bobbin.wire.ResourceRequest.priority:type_name -> bobbin.wire.Priority
+	10, // 8: bobbin.wire.ResourceRequest.capability:type_name -> bobbin.wire.Resource
+	16, // 9: bobbin.wire.ResourceRequest.execution_type_request:type_name -> bobbin.wire.ExecutionTypeRequest
+	0,  // 10: bobbin.wire.ExecutionTypeRequest.execution_type:type_name -> bobbin.wire.ExecutionType
+	7,  // 11: bobbin.wire.Container.id:type_name -> bobbin.wire.ContainerID
+	8,  // 12: bobbin.wire.Container.node_id:type_name -> bobbin.wire.NodeID
+	10, // 13: bobbin.wire.Container.resource:type_name -> bobbin.wire.Resource
+	9,  // 14: bobbin.wire.Container.priority:type_name -> bobbin.wire.Priority
+	13, // 15: bobbin.wire.Container.container_token:type_name -> bobbin.wire.Token
+	7,  // 16: bobbin.wire.SignalRequest.container_id:type_name -> bobbin.wire.ContainerID
+	3,  // 17: bobbin.wire.SignalRequest.command:type_name -> bobbin.wire.Signal
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_internal_hadoop_pb_common_proto_init() }
@@ -1109,13 +1363,14 @@ func file_internal_hadoop_pb_common_proto_init() {
 	if File_internal_hadoop_pb_common_proto != nil {
 		return
 	}
+	file_internal_hadoop_pb_evidence_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_hadoop_pb_common_proto_rawDesc), len(file_internal_hadoop_pb_common_proto_rawDesc)),
-			NumEnums:      3,
-			NumMessages:   13,
+			NumEnums:      4,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

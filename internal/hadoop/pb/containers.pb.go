@@ -222,28 +222,27 @@ func (x *ContainerIDs) GetContainerId() []*ContainerID {
 	return nil
 }
 
-type StopContainersResponse struct {
-	state             protoimpl.MessageState `protogen:"open.v1"`
-	SucceededRequests []*ContainerID         `protobuf:"bytes,1,rep,name=succeeded_requests,json=succeededRequests" json:"succeeded_requests,omitempty"`
-	FailedRequests    []*ContainerFailure    `protobuf:"bytes,2,rep,name=failed_requests,json=failedRequests" json:"failed_requests,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+type UpdateContainersRequest struct {
+	state                protoimpl.MessageState `protogen:"open.v1"`
+	UpdateContainerToken []*Token               `protobuf:"bytes,1,rep,name=update_container_token,json=updateContainerToken" json:"update_container_token,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
 }
 
-func (x *StopContainersResponse) Reset() {
-	*x = StopContainersResponse{}
+func (x *UpdateContainersRequest) Reset() {
+	*x = UpdateContainersRequest{}
 	mi := &file_internal_hadoop_pb_containers_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *StopContainersResponse) String() string {
+func (x *UpdateContainersRequest) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*StopContainersResponse) ProtoMessage() {}
+func (*UpdateContainersRequest) ProtoMessage() {}
 
-func (x *StopContainersResponse) ProtoReflect() protoreflect.Message {
+func (x *UpdateContainersRequest) ProtoReflect() protoreflect.Message {
 	mi := &file_internal_hadoop_pb_containers_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -255,19 +254,110 @@ func (x *StopContainersResponse) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use StopContainersResponse.ProtoReflect.Descriptor instead.
-func (*StopContainersResponse) Descriptor() ([]byte, []int) {
+// Deprecated: Use UpdateContainersRequest.ProtoReflect.Descriptor instead.
+func (*UpdateContainersRequest) Descriptor() ([]byte, []int) {
 	return file_internal_hadoop_pb_containers_proto_rawDescGZIP(), []int{4}
 }
 
-func (x *StopContainersResponse) GetSucceededRequests() []*ContainerID {
+func (x *UpdateContainersRequest) GetUpdateContainerToken() []*Token {
+	if x != nil {
+		return x.UpdateContainerToken
+	}
+	return nil
+}
+
+// The older call for the same thing.
+type IncreaseContainersRequest struct {
+	state              protoimpl.MessageState `protogen:"open.v1"`
+	IncreaseContainers []*Token               `protobuf:"bytes,1,rep,name=increase_containers,json=increaseContainers" json:"increase_containers,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
+}
+
+func (x *IncreaseContainersRequest) Reset() {
+	*x = IncreaseContainersRequest{}
+	mi := &file_internal_hadoop_pb_containers_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IncreaseContainersRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IncreaseContainersRequest) ProtoMessage() {}
+
+func (x *IncreaseContainersRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_hadoop_pb_containers_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IncreaseContainersRequest.ProtoReflect.Descriptor instead.
+func (*IncreaseContainersRequest) Descriptor() ([]byte, []int) {
+	return file_internal_hadoop_pb_containers_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *IncreaseContainersRequest) GetIncreaseContainers() []*Token {
+	if x != nil {
+		return x.IncreaseContainers
+	}
+	return nil
+}
+
+// Answers a stop, an update or an increase.
+type ContainerOutcomes struct {
+	state             protoimpl.MessageState `protogen:"open.v1"`
+	SucceededRequests []*ContainerID         `protobuf:"bytes,1,rep,name=succeeded_requests,json=succeededRequests" json:"succeeded_requests,omitempty"`
+	FailedRequests    []*ContainerFailure    `protobuf:"bytes,2,rep,name=failed_requests,json=failedRequests" json:"failed_requests,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
+}
+
+func (x *ContainerOutcomes) Reset() {
+	*x = ContainerOutcomes{}
+	mi := &file_internal_hadoop_pb_containers_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ContainerOutcomes) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ContainerOutcomes) ProtoMessage() {}
+
+func (x *ContainerOutcomes) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_hadoop_pb_containers_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ContainerOutcomes.ProtoReflect.Descriptor instead.
+func (*ContainerOutcomes) Descriptor() ([]byte, []int) {
+	return file_internal_hadoop_pb_containers_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ContainerOutcomes) GetSucceededRequests() []*ContainerID {
 	if x != nil {
 		return x.SucceededRequests
 	}
 	return nil
 }
 
-func (x *StopContainersResponse) GetFailedRequests() []*ContainerFailure {
+func (x *ContainerOutcomes) GetFailedRequests() []*ContainerFailure {
 	if x != nil {
 		return x.FailedRequests
 	}
@@ -284,7 +374,7 @@ type ContainerStatusesResponse struct {
 
 func (x *ContainerStatusesResponse) Reset() {
 	*x = ContainerStatusesResponse{}
-	mi := &file_internal_hadoop_pb_containers_proto_msgTypes[5]
+	mi := &file_internal_hadoop_pb_containers_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -296,7 +386,7 @@ func (x *ContainerStatusesResponse) String() string {
 func (*ContainerStatusesResponse) ProtoMessage() {}
 
 func (x *ContainerStatusesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_hadoop_pb_containers_proto_msgTypes[5]
+	mi := &file_internal_hadoop_pb_containers_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -309,7 +399,7 @@ func (x *ContainerStatusesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerStatusesResponse.ProtoReflect.Descriptor instead.
 func (*ContainerStatusesResponse) Descriptor() ([]byte, []int) {
-	return file_internal_hadoop_pb_containers_proto_rawDescGZIP(), []int{5}
+	return file_internal_hadoop_pb_containers_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ContainerStatusesResponse) GetStatus() []*ContainerStatus {
@@ -336,7 +426,7 @@ type ContainerFailure struct {
 
 func (x *ContainerFailure) Reset() {
 	*x = ContainerFailure{}
-	mi := &file_internal_hadoop_pb_containers_proto_msgTypes[6]
+	mi := &file_internal_hadoop_pb_containers_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -348,7 +438,7 @@ func (x *ContainerFailure) String() string {
 func (*ContainerFailure) ProtoMessage() {}
 
 func (x *ContainerFailure) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_hadoop_pb_containers_proto_msgTypes[6]
+	mi := &file_internal_hadoop_pb_containers_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -361,7 +451,7 @@ func (x *ContainerFailure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerFailure.ProtoReflect.Descriptor instead.
 func (*ContainerFailure) Descriptor() ([]byte, []int) {
-	return file_internal_hadoop_pb_containers_proto_rawDescGZIP(), []int{6}
+	return file_internal_hadoop_pb_containers_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ContainerFailure) GetContainerId() *ContainerID {
@@ -390,7 +480,7 @@ type Exception struct {
 
 func (x *Exception) Reset() {
 	*x = Exception{}
-	mi := &file_internal_hadoop_pb_containers_proto_msgTypes[7]
+	mi := &file_internal_hadoop_pb_containers_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -402,7 +492,7 @@ func (x *Exception) String() string {
 func (*Exception) ProtoMessage() {}
 
 func (x *Exception) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_hadoop_pb_containers_proto_msgTypes[7]
+	mi := &file_internal_hadoop_pb_containers_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -415,7 +505,7 @@ func (x *Exception) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exception.ProtoReflect.Descriptor instead.
 func (*Exception) Descriptor() ([]byte, []int) {
-	return file_internal_hadoop_pb_containers_proto_rawDescGZIP(), []int{7}
+	return file_internal_hadoop_pb_containers_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Exception) GetMessage() string {
@@ -457,8 +547,12 @@ const file_internal_hadoop_pb_containers_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"K\n" +
 	"\fContainerIDs\x12;\n" +
-	"\fcontainer_id\x18\x01 \x03(\v2\x18.bobbin.wire.ContainerIDR\vcontainerId\"\xa9\x01\n" +
-	"\x16StopContainersResponse\x12G\n" +
+	"\fcontainer_id\x18\x01 \x03(\v2\x18.bobbin.wire.ContainerIDR\vcontainerId\"c\n" +
+	"\x17UpdateContainersRequest\x12H\n" +
+	"\x16update_container_token\x18\x01 \x03(\v2\x12.bobbin.wire.TokenR\x14updateContainerToken\"`\n" +
+	"\x19IncreaseContainersRequest\x12C\n" +
+	"\x13increase_containers\x18\x01 \x03(\v2\x12.bobbin.wire.TokenR\x12increaseContainers\"\xa4\x01\n" +
+	"\x11ContainerOutcomes\x12G\n" +
 	"\x12succeeded_requests\x18\x01 \x03(\v2\x18.bobbin.wire.ContainerIDR\x11succeededRequests\x12F\n" +
 	"\x0ffailed_requests\x18\x02 \x03(\v2\x1d.bobbin.wire.ContainerFailureR\x0efailedRequests\"\x99\x01\n" +
 	"\x19ContainerStatusesResponse\x124\n" +
@@ -485,41 +579,45 @@ func file_internal_hadoop_pb_containers_proto_rawDescGZIP() []byte {
 	return file_internal_hadoop_pb_containers_proto_rawDescData
 }
 
-var file_internal_hadoop_pb_containers_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_internal_hadoop_pb_containers_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_internal_hadoop_pb_containers_proto_goTypes = []any{
 	(*StartContainersRequest)(nil),    // 0: bobbin.wire.StartContainersRequest
 	(*ContainerStart)(nil),            // 1: bobbin.wire.ContainerStart
 	(*StartContainersResponse)(nil),   // 2: bobbin.wire.StartContainersResponse
 	(*ContainerIDs)(nil),              // 3: bobbin.wire.ContainerIDs
-	(*StopContainersResponse)(nil),    // 4: bobbin.wire.StopContainersResponse
-	(*ContainerStatusesResponse)(nil), // 5: bobbin.wire.ContainerStatusesResponse
-	(*ContainerFailure)(nil),          // 6: bobbin.wire.ContainerFailure
-	(*Exception)(nil),                 // 7: bobbin.wire.Exception
-	nil,                               // 8: bobbin.wire.StartContainersResponse.ServicesMetaDataEntry
-	(*LaunchContext)(nil),             // 9: bobbin.wire.LaunchContext
-	(*Token)(nil),                     // 10: bobbin.wire.Token
-	(*ContainerID)(nil),               // 11: bobbin.wire.ContainerID
-	(*ContainerStatus)(nil),           // 12: bobbin.wire.ContainerStatus
+	(*UpdateContainersRequest)(nil),   // 4: bobbin.wire.UpdateContainersRequest
+	(*IncreaseContainersRequest)(nil), // 5: bobbin.wire.IncreaseContainersRequest
+	(*ContainerOutcomes)(nil),         // 6: bobbin.wire.ContainerOutcomes
+	(*ContainerStatusesResponse)(nil), // 7: bobbin.wire.ContainerStatusesResponse
+	(*ContainerFailure)(nil),          // 8: bobbin.wire.ContainerFailure
+	(*Exception)(nil),                 // 9: bobbin.wire.Exception
+	nil,                               // 10: bobbin.wire.StartContainersResponse.ServicesMetaDataEntry
+	(*LaunchContext)(nil),             // 11: bobbin.wire.LaunchContext
+	(*Token)(nil),                     // 12: bobbin.wire.Token
+	(*ContainerID)(nil),               // 13: bobbin.wire.ContainerID
+	(*ContainerStatus)(nil),           // 14: bobbin.wire.ContainerStatus
 }
 var file_internal_hadoop_pb_containers_proto_depIdxs = []int32{
 	1,  // 0: bobbin.wire.StartContainersRequest.start_container_request:type_name -> bobbin.wire.ContainerStart
-	9,  // 1: bobbin.wire.ContainerStart.container_launch_context:type_name -> bobbin.wire.LaunchContext
-	10, // 2: bobbin.wire.ContainerStart.container_token:type_name -> bobbin.wire.Token
-	8,  // 3: bobbin.wire.StartContainersResponse.services_meta_data:type_name -> bobbin.wire.StartContainersResponse.ServicesMetaDataEntry
-	11, // 4: bobbin.wire.StartContainersResponse.succeeded_requests:type_name -> bobbin.wire.ContainerID
-	6,  // 5: bobbin.wire.StartContainersResponse.failed_requests:type_name -> bobbin.wire.ContainerFailure
-	11, // 6: bobbin.wire.ContainerIDs.container_id:type_name -> bobbin.wire.ContainerID
-	11, // 7: bobbin.wire.StopContainersResponse.succeeded_requests:type_name -> bobbin.wire.ContainerID
-	6,  // 8: bobbin.wire.StopContainersResponse.failed_requests:type_name -> bobbin.wire.ContainerFailure
-	12, // 9: bobbin.wire.ContainerStatusesResponse.status:type_name -> bobbin.wire.ContainerStatus
-	6,  // 10: bobbin.wire.ContainerStatusesResponse.failed_requests:type_name -> bobbin.wire.ContainerFailure
-	11, // 11: bobbin.wire.ContainerFailure.container_id:type_name -> bobbin.wire.ContainerID
-	7,  // 12: bobbin.wire.ContainerFailure.exception:type_name -> bobbin.wire.Exception
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	11, // 1: bobbin.wire.ContainerStart.container_launch_context:type_name -> bobbin.wire.LaunchContext
+	12, // 2: bobbin.wire.ContainerStart.container_token:type_name -> bobbin.wire.Token
+	10, // 3: bobbin.wire.StartContainersResponse.services_meta_data:type_name -> bobbin.wire.StartContainersResponse.ServicesMetaDataEntry
+	13, // 4: bobbin.wire.StartContainersResponse.succeeded_requests:type_name -> bobbin.wire.ContainerID
+	8,  // 5: bobbin.wire.StartContainersResponse.failed_requests:type_name -> bobbin.wire.ContainerFailure
+	13, // 6: bobbin.wire.ContainerIDs.container_id:type_name -> bobbin.wire.ContainerID
+	12, // 7: bobbin.wire.UpdateContainersRequest.update_container_token:type_name -> bobbin.wire.Token
+	12, // 8: bobbin.wire.IncreaseContainersRequest.increase_containers:type_name -> bobbin.wire.Token
+	13, // 9: bobbin.wire.ContainerOutcomes.succeeded_requests:type_name -> bobbin.wire.ContainerID
+	8,  // 10: bobbin.wire.ContainerOutcomes.failed_requests:type_name -> bobbin.wire.ContainerFailure
+	14, // 11: bobbin.wire.ContainerStatusesResponse.status:type_name -> bobbin.wire.ContainerStatus
+	8,  // 12: bobbin.wire.ContainerStatusesResponse.failed_requests:type_name -> bobbin.wire.ContainerFailure
+	13, // 13: bobbin.wire.ContainerFailure.container_id:type_name -> bobbin.wire.ContainerID
+	9,  // 14: bobbin.wire.ContainerFailure.exception:type_name -> bobbin.wire.Exception
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_internal_hadoop_pb_containers_proto_init() }
@@ -535,7 +633,7 @@ func file_internal_hadoop_pb_containers_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_hadoop_pb_containers_proto_rawDesc), len(file_internal_hadoop_pb_containers_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

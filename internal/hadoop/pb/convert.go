@@ -140,6 +140,7 @@ var (
 	containerStates   = newEnumTable[yarn.ContainerState, ContainerState]("CONTAINER_STATE_", ContainerState_value)
 	nodeStates        = newEnumTable[yarn.NodeState, NodeState]("NODE_STATE_", NodeState_value)
 	finalStatuses     = newEnumTable[yarn.FinalStatus, FinalStatus]("FINAL_STATUS_", FinalStatus_value)
+	signals           = newEnumTable[yarn.Signal, Signal]("SIGNAL_", Signal_value)
 	resourceTypes     = newEnumTable[yarn.ResourceType, ResourceType]("RESOURCE_TYPE_", ResourceType_value)
 	visibilities      = newEnumTable[yarn.Visibility, Visibility]("VISIBILITY_", Visibility_value)
 )
@@ -157,3 +158,6 @@ func (s AttemptState) Yarn() yarn.AttemptState         { return attemptStates.ya
 func (s ContainerState) Yarn() yarn.ContainerState     { return containerStates.yarn[s] }
 func (s NodeState) Yarn() yarn.NodeState               { return nodeStates.yarn[s] }
 func (s FinalStatus) Yarn() yarn.FinalStatus           { return finalStatuses.yarn[s] }
+
+func FromSignal(s yarn.Signal) *Signal { return signals.from(s) }
+func (s Signal) Yarn() yarn.Signal     { return signals.yarn[s] }

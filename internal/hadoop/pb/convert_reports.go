@@ -179,6 +179,8 @@ func FromContainerReport(r yarn.ContainerReport) *ContainerReport {
 		// A report has the address as a URL, although a grant has it bare.
 		NodeHttpAddress: new("http://" + r.NodeHTTPAddress),
 		ExecutionType:   ExecutionType_EXECUTION_TYPE_GUARANTEED.Enum(),
+		Asked:           FromResources(r.Asked),
+		Evidence:        FromEvidence(r.Evidence),
 	}
 }
 
@@ -197,6 +199,8 @@ func (m *ContainerReport) Yarn() yarn.ContainerReport {
 		Priority:        m.GetPriority().Yarn(),
 		Created:         Time(m.GetCreationTime()),
 		Finished:        Time(m.GetFinishTime()),
+		Asked:           m.GetAsked().Yarn(),
+		Evidence:        m.GetEvidence().Yarn(),
 	}
 }
 

@@ -188,6 +188,7 @@ func FromContainer(c yarn.Container) *Container {
 		Priority:            FromPriority(c.Priority),
 		ContainerToken:      FromToken(c.Token),
 		AllocationRequestId: &c.RequestID,
+		Version:             &c.Version,
 	}
 }
 
@@ -199,6 +200,7 @@ func (m *Container) Yarn() yarn.Container {
 		Size:            m.GetResource().Yarn(),
 		Priority:        m.GetPriority().Yarn(),
 		RequestID:       m.GetAllocationRequestId(),
+		Version:         m.GetVersion(),
 		Token:           m.GetContainerToken().Yarn(),
 	}
 }

@@ -77,6 +77,68 @@ func (ScheduledResource) EnumDescriptor() ([]byte, []int) {
 	return file_internal_hadoop_pb_master_proto_rawDescGZIP(), []int{0}
 }
 
+type UpdateType int32
+
+const (
+	UpdateType_UPDATE_TYPE_INCREASE_RESOURCE      UpdateType = 0
+	UpdateType_UPDATE_TYPE_DECREASE_RESOURCE      UpdateType = 1
+	UpdateType_UPDATE_TYPE_PROMOTE_EXECUTION_TYPE UpdateType = 2
+	UpdateType_UPDATE_TYPE_DEMOTE_EXECUTION_TYPE  UpdateType = 3
+)
+
+// Enum value maps for UpdateType.
+var (
+	UpdateType_name = map[int32]string{
+		0: "UPDATE_TYPE_INCREASE_RESOURCE",
+		1: "UPDATE_TYPE_DECREASE_RESOURCE",
+		2: "UPDATE_TYPE_PROMOTE_EXECUTION_TYPE",
+		3: "UPDATE_TYPE_DEMOTE_EXECUTION_TYPE",
+	}
+	UpdateType_value = map[string]int32{
+		"UPDATE_TYPE_INCREASE_RESOURCE":      0,
+		"UPDATE_TYPE_DECREASE_RESOURCE":      1,
+		"UPDATE_TYPE_PROMOTE_EXECUTION_TYPE": 2,
+		"UPDATE_TYPE_DEMOTE_EXECUTION_TYPE":  3,
+	}
+)
+
+func (x UpdateType) Enum() *UpdateType {
+	p := new(UpdateType)
+	*p = x
+	return p
+}
+
+func (x UpdateType) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (UpdateType) Descriptor() protoreflect.EnumDescriptor {
+	return file_internal_hadoop_pb_master_proto_enumTypes[1].Descriptor()
+}
+
+func (UpdateType) Type() protoreflect.EnumType {
+	return &file_internal_hadoop_pb_master_proto_enumTypes[1]
+}
+
+func (x UpdateType) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Do not use.
+func (x *UpdateType) UnmarshalJSON(b []byte) error {
+	num, err := protoimpl.X.UnmarshalJSONEnum(x.Descriptor(), b)
+	if err != nil {
+		return err
+	}
+	*x = UpdateType(num)
+	return nil
+}
+
+// Deprecated: Use UpdateType.Descriptor instead.
+func (UpdateType) EnumDescriptor() ([]byte, []int) {
+	return file_internal_hadoop_pb_master_proto_rawDescGZIP(), []int{1}
+}
+
 type RegisterAMRequest struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Host        *string                `protobuf:"bytes,1,opt,name=host" json:"host,omitempty"`
@@ -237,8 +299,8 @@ type AllocateRequest struct {
 	BlacklistRequest *BlacklistChange       `protobuf:"bytes,3,opt,name=blacklist_request,json=blacklistRequest" json:"blacklist_request,omitempty"`
 	ResponseId       *int32                 `protobuf:"varint,4,opt,name=response_id,json=responseId" json:"response_id,omitempty"`
 	Progress         *float32               `protobuf:"fixed32,5,opt,name=progress" json:"progress,omitempty"`
-	// These two are read only to refuse them.
-	UpdateRequests     []*Empty `protobuf:"bytes,7,rep,name=update_requests,json=updateRequests" json:"update_requests,omitempty"`
+	UpdateRequests   []*UpdateRequest       `protobuf:"bytes,7,rep,name=update_requests,json=updateRequests" json:"update_requests,omitempty"`
+	// Read only to refuse them.
 	SchedulingRequests []*Empty `protobuf:"bytes,10,rep,name=scheduling_requests,json=schedulingRequests" json:"scheduling_requests,omitempty"`
 	TrackingUrl        *string  `protobuf:"bytes,11,opt,name=tracking_url,json=trackingUrl" json:"tracking_url,omitempty"`
 	unknownFields      protoimpl.UnknownFields
@@ -310,7 +372,7 @@ func (x *AllocateRequest) GetProgress() float32 {
 	return 0
 }
 
-func (x *AllocateRequest) GetUpdateRequests() []*Empty {
+func (x *AllocateRequest) GetUpdateRequests() []*UpdateRequest {
 	if x != nil {
 		return x.UpdateRequests
 	}
@@ -394,9 +456,11 @@ type AllocateResponse struct {
 	NumClusterNodes *int32        `protobuf:"varint,7,opt,name=num_cluster_nodes,json=numClusterNodes" json:"num_cluster_nodes,omitempty"`
 	NmTokens        []*NodeToken  `protobuf:"bytes,9,rep,name=nm_tokens,json=nmTokens" json:"nm_tokens,omitempty"`
 	// Set while the key is being rolled.
-	AmRmToken                      *Token       `protobuf:"bytes,12,opt,name=am_rm_token,json=amRmToken" json:"am_rm_token,omitempty"`
-	ApplicationPriority            *Priority    `protobuf:"bytes,13,opt,name=application_priority,json=applicationPriority" json:"application_priority,omitempty"`
-	ContainersFromPreviousAttempts []*Container `protobuf:"bytes,17,rep,name=containers_from_previous_attempts,json=containersFromPreviousAttempts" json:"containers_from_previous_attempts,omitempty"`
+	AmRmToken                      *Token              `protobuf:"bytes,12,opt,name=am_rm_token,json=amRmToken" json:"am_rm_token,omitempty"`
+	ApplicationPriority            *Priority           `protobuf:"bytes,13,opt,name=application_priority,json=applicationPriority" json:"application_priority,omitempty"`
+	UpdateErrors                   []*UpdateError      `protobuf:"bytes,15,rep,name=update_errors,json=updateErrors" json:"update_errors,omitempty"`
+	UpdatedContainers              []*UpdatedContainer `protobuf:"bytes,16,rep,name=updated_containers,json=updatedContainers" json:"updated_containers,omitempty"`
+	ContainersFromPreviousAttempts []*Container        `protobuf:"bytes,17,rep,name=containers_from_previous_attempts,json=containersFromPreviousAttempts" json:"containers_from_previous_attempts,omitempty"`
 	unknownFields                  protoimpl.UnknownFields
 	sizeCache                      protoimpl.SizeCache
 }
@@ -494,6 +558,20 @@ func (x *AllocateResponse) GetApplicationPriority() *Priority {
 	return nil
 }
 
+func (x *AllocateResponse) GetUpdateErrors() []*UpdateError {
+	if x != nil {
+		return x.UpdateErrors
+	}
+	return nil
+}
+
+func (x *AllocateResponse) GetUpdatedContainers() []*UpdatedContainer {
+	if x != nil {
+		return x.UpdatedContainers
+	}
+	return nil
+}
+
 func (x *AllocateResponse) GetContainersFromPreviousAttempts() []*Container {
 	if x != nil {
 		return x.ContainersFromPreviousAttempts
@@ -501,38 +579,30 @@ func (x *AllocateResponse) GetContainersFromPreviousAttempts() []*Container {
 	return nil
 }
 
-type Container struct {
-	state               protoimpl.MessageState `protogen:"open.v1"`
-	Id                  *ContainerID           `protobuf:"bytes,1,opt,name=id" json:"id,omitempty"`
-	NodeId              *NodeID                `protobuf:"bytes,2,opt,name=node_id,json=nodeId" json:"node_id,omitempty"`
-	NodeHttpAddress     *string                `protobuf:"bytes,3,opt,name=node_http_address,json=nodeHttpAddress" json:"node_http_address,omitempty"`
-	Resource            *Resource              `protobuf:"bytes,4,opt,name=resource" json:"resource,omitempty"`
-	Priority            *Priority              `protobuf:"bytes,5,opt,name=priority" json:"priority,omitempty"`
-	ContainerToken      *Token                 `protobuf:"bytes,6,opt,name=container_token,json=containerToken" json:"container_token,omitempty"`
-	AllocationRequestId *int64                 `protobuf:"varint,8,opt,name=allocation_request_id,json=allocationRequestId,def=-1" json:"allocation_request_id,omitempty"`
-	unknownFields       protoimpl.UnknownFields
-	sizeCache           protoimpl.SizeCache
+type UpdateRequest struct {
+	state            protoimpl.MessageState `protogen:"open.v1"`
+	ContainerVersion *int32                 `protobuf:"varint,1,req,name=container_version,json=containerVersion" json:"container_version,omitempty"`
+	ContainerId      *ContainerID           `protobuf:"bytes,2,req,name=container_id,json=containerId" json:"container_id,omitempty"`
+	UpdateType       *UpdateType            `protobuf:"varint,3,req,name=update_type,json=updateType,enum=bobbin.wire.UpdateType" json:"update_type,omitempty"`
+	Capability       *Resource              `protobuf:"bytes,4,opt,name=capability" json:"capability,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
-// Default values for Container fields.
-const (
-	Default_Container_AllocationRequestId = int64(-1)
-)
-
-func (x *Container) Reset() {
-	*x = Container{}
+func (x *UpdateRequest) Reset() {
+	*x = UpdateRequest{}
 	mi := &file_internal_hadoop_pb_master_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Container) String() string {
+func (x *UpdateRequest) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Container) ProtoMessage() {}
+func (*UpdateRequest) ProtoMessage() {}
 
-func (x *Container) ProtoReflect() protoreflect.Message {
+func (x *UpdateRequest) ProtoReflect() protoreflect.Message {
 	mi := &file_internal_hadoop_pb_master_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -544,58 +614,149 @@ func (x *Container) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Container.ProtoReflect.Descriptor instead.
-func (*Container) Descriptor() ([]byte, []int) {
+// Deprecated: Use UpdateRequest.ProtoReflect.Descriptor instead.
+func (*UpdateRequest) Descriptor() ([]byte, []int) {
 	return file_internal_hadoop_pb_master_proto_rawDescGZIP(), []int{5}
 }
 
-func (x *Container) GetId() *ContainerID {
+func (x *UpdateRequest) GetContainerVersion() int32 {
+	if x != nil && x.ContainerVersion != nil {
+		return *x.ContainerVersion
+	}
+	return 0
+}
+
+func (x *UpdateRequest) GetContainerId() *ContainerID {
 	if x != nil {
-		return x.Id
+		return x.ContainerId
 	}
 	return nil
 }
 
-func (x *Container) GetNodeId() *NodeID {
+func (x *UpdateRequest) GetUpdateType() UpdateType {
+	if x != nil && x.UpdateType != nil {
+		return *x.UpdateType
+	}
+	return UpdateType_UPDATE_TYPE_INCREASE_RESOURCE
+}
+
+func (x *UpdateRequest) GetCapability() *Resource {
 	if x != nil {
-		return x.NodeId
+		return x.Capability
 	}
 	return nil
 }
 
-func (x *Container) GetNodeHttpAddress() string {
-	if x != nil && x.NodeHttpAddress != nil {
-		return *x.NodeHttpAddress
+type UpdateError struct {
+	state                   protoimpl.MessageState `protogen:"open.v1"`
+	Reason                  *string                `protobuf:"bytes,1,opt,name=reason" json:"reason,omitempty"`
+	UpdateRequest           *UpdateRequest         `protobuf:"bytes,2,opt,name=update_request,json=updateRequest" json:"update_request,omitempty"`
+	CurrentContainerVersion *int32                 `protobuf:"varint,3,opt,name=current_container_version,json=currentContainerVersion" json:"current_container_version,omitempty"`
+	unknownFields           protoimpl.UnknownFields
+	sizeCache               protoimpl.SizeCache
+}
+
+func (x *UpdateError) Reset() {
+	*x = UpdateError{}
+	mi := &file_internal_hadoop_pb_master_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateError) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateError) ProtoMessage() {}
+
+func (x *UpdateError) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_hadoop_pb_master_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateError.ProtoReflect.Descriptor instead.
+func (*UpdateError) Descriptor() ([]byte, []int) {
+	return file_internal_hadoop_pb_master_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *UpdateError) GetReason() string {
+	if x != nil && x.Reason != nil {
+		return *x.Reason
 	}
 	return ""
 }
 
-func (x *Container) GetResource() *Resource {
+func (x *UpdateError) GetUpdateRequest() *UpdateRequest {
 	if x != nil {
-		return x.Resource
+		return x.UpdateRequest
 	}
 	return nil
 }
 
-func (x *Container) GetPriority() *Priority {
-	if x != nil {
-		return x.Priority
+func (x *UpdateError) GetCurrentContainerVersion() int32 {
+	if x != nil && x.CurrentContainerVersion != nil {
+		return *x.CurrentContainerVersion
 	}
-	return nil
+	return 0
 }
 
-func (x *Container) GetContainerToken() *Token {
-	if x != nil {
-		return x.ContainerToken
-	}
-	return nil
+type UpdatedContainer struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	UpdateType    *UpdateType            `protobuf:"varint,1,req,name=update_type,json=updateType,enum=bobbin.wire.UpdateType" json:"update_type,omitempty"`
+	Container     *Container             `protobuf:"bytes,2,req,name=container" json:"container,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Container) GetAllocationRequestId() int64 {
-	if x != nil && x.AllocationRequestId != nil {
-		return *x.AllocationRequestId
+func (x *UpdatedContainer) Reset() {
+	*x = UpdatedContainer{}
+	mi := &file_internal_hadoop_pb_master_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdatedContainer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdatedContainer) ProtoMessage() {}
+
+func (x *UpdatedContainer) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_hadoop_pb_master_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
 	}
-	return Default_Container_AllocationRequestId
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdatedContainer.ProtoReflect.Descriptor instead.
+func (*UpdatedContainer) Descriptor() ([]byte, []int) {
+	return file_internal_hadoop_pb_master_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *UpdatedContainer) GetUpdateType() UpdateType {
+	if x != nil && x.UpdateType != nil {
+		return *x.UpdateType
+	}
+	return UpdateType_UPDATE_TYPE_INCREASE_RESOURCE
+}
+
+func (x *UpdatedContainer) GetContainer() *Container {
+	if x != nil {
+		return x.Container
+	}
+	return nil
 }
 
 type NodeToken struct {
@@ -608,7 +769,7 @@ type NodeToken struct {
 
 func (x *NodeToken) Reset() {
 	*x = NodeToken{}
-	mi := &file_internal_hadoop_pb_master_proto_msgTypes[6]
+	mi := &file_internal_hadoop_pb_master_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -620,7 +781,7 @@ func (x *NodeToken) String() string {
 func (*NodeToken) ProtoMessage() {}
 
 func (x *NodeToken) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_hadoop_pb_master_proto_msgTypes[6]
+	mi := &file_internal_hadoop_pb_master_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -633,7 +794,7 @@ func (x *NodeToken) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeToken.ProtoReflect.Descriptor instead.
 func (*NodeToken) Descriptor() ([]byte, []int) {
-	return file_internal_hadoop_pb_master_proto_rawDescGZIP(), []int{6}
+	return file_internal_hadoop_pb_master_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *NodeToken) GetNodeId() *NodeID {
@@ -661,7 +822,7 @@ type FinishAMRequest struct {
 
 func (x *FinishAMRequest) Reset() {
 	*x = FinishAMRequest{}
-	mi := &file_internal_hadoop_pb_master_proto_msgTypes[7]
+	mi := &file_internal_hadoop_pb_master_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -673,7 +834,7 @@ func (x *FinishAMRequest) String() string {
 func (*FinishAMRequest) ProtoMessage() {}
 
 func (x *FinishAMRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_hadoop_pb_master_proto_msgTypes[7]
+	mi := &file_internal_hadoop_pb_master_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -686,7 +847,7 @@ func (x *FinishAMRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishAMRequest.ProtoReflect.Descriptor instead.
 func (*FinishAMRequest) Descriptor() ([]byte, []int) {
-	return file_internal_hadoop_pb_master_proto_rawDescGZIP(), []int{7}
+	return file_internal_hadoop_pb_master_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *FinishAMRequest) GetDiagnostics() string {
@@ -724,7 +885,7 @@ const (
 
 func (x *FinishAMResponse) Reset() {
 	*x = FinishAMResponse{}
-	mi := &file_internal_hadoop_pb_master_proto_msgTypes[8]
+	mi := &file_internal_hadoop_pb_master_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -736,7 +897,7 @@ func (x *FinishAMResponse) String() string {
 func (*FinishAMResponse) ProtoMessage() {}
 
 func (x *FinishAMResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_hadoop_pb_master_proto_msgTypes[8]
+	mi := &file_internal_hadoop_pb_master_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -749,7 +910,7 @@ func (x *FinishAMResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishAMResponse.ProtoReflect.Descriptor instead.
 func (*FinishAMResponse) Descriptor() ([]byte, []int) {
-	return file_internal_hadoop_pb_master_proto_rawDescGZIP(), []int{8}
+	return file_internal_hadoop_pb_master_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *FinishAMResponse) GetIsUnregistered() bool {
@@ -775,21 +936,21 @@ const file_internal_hadoop_pb_master_proto_rawDesc = "" +
 	"\x05queue\x18\x05 \x01(\tR\x05queue\x12^\n" +
 	" nm_tokens_from_previous_attempts\x18\x06 \x03(\v2\x16.bobbin.wire.NodeTokenR\x1cnmTokensFromPreviousAttempts\x12X\n" +
 	"\x18scheduler_resource_types\x18\a \x03(\x0e2\x1e.bobbin.wire.ScheduledResourceR\x16schedulerResourceTypes\x12D\n" +
-	"\x0eresource_types\x18\t \x03(\v2\x1d.bobbin.wire.ResourceTypeInfoR\rresourceTypes\"\xa2\x03\n" +
+	"\x0eresource_types\x18\t \x03(\v2\x1d.bobbin.wire.ResourceTypeInfoR\rresourceTypes\"\xaa\x03\n" +
 	"\x0fAllocateRequest\x12.\n" +
 	"\x03ask\x18\x01 \x03(\v2\x1c.bobbin.wire.ResourceRequestR\x03ask\x122\n" +
 	"\arelease\x18\x02 \x03(\v2\x18.bobbin.wire.ContainerIDR\arelease\x12I\n" +
 	"\x11blacklist_request\x18\x03 \x01(\v2\x1c.bobbin.wire.BlacklistChangeR\x10blacklistRequest\x12\x1f\n" +
 	"\vresponse_id\x18\x04 \x01(\x05R\n" +
 	"responseId\x12\x1a\n" +
-	"\bprogress\x18\x05 \x01(\x02R\bprogress\x12;\n" +
-	"\x0fupdate_requests\x18\a \x03(\v2\x12.bobbin.wire.EmptyR\x0eupdateRequests\x12C\n" +
+	"\bprogress\x18\x05 \x01(\x02R\bprogress\x12C\n" +
+	"\x0fupdate_requests\x18\a \x03(\v2\x1a.bobbin.wire.UpdateRequestR\x0eupdateRequests\x12C\n" +
 	"\x13scheduling_requests\x18\n" +
 	" \x03(\v2\x12.bobbin.wire.EmptyR\x12schedulingRequests\x12!\n" +
 	"\ftracking_url\x18\v \x01(\tR\vtrackingUrl\"q\n" +
 	"\x0fBlacklistChange\x12/\n" +
 	"\x13blacklist_additions\x18\x01 \x03(\tR\x12blacklistAdditions\x12-\n" +
-	"\x12blacklist_removals\x18\x02 \x03(\tR\x11blacklistRemovals\"\x8b\x05\n" +
+	"\x12blacklist_removals\x18\x02 \x03(\tR\x11blacklistRemovals\"\x98\x06\n" +
 	"\x10AllocateResponse\x12\x1f\n" +
 	"\vresponse_id\x18\x02 \x01(\x05R\n" +
 	"responseId\x12I\n" +
@@ -800,16 +961,26 @@ const file_internal_hadoop_pb_master_proto_rawDesc = "" +
 	"\x11num_cluster_nodes\x18\a \x01(\x05R\x0fnumClusterNodes\x123\n" +
 	"\tnm_tokens\x18\t \x03(\v2\x16.bobbin.wire.NodeTokenR\bnmTokens\x122\n" +
 	"\vam_rm_token\x18\f \x01(\v2\x12.bobbin.wire.TokenR\tamRmToken\x12H\n" +
-	"\x14application_priority\x18\r \x01(\v2\x15.bobbin.wire.PriorityR\x13applicationPriority\x12a\n" +
-	"!containers_from_previous_attempts\x18\x11 \x03(\v2\x16.bobbin.wire.ContainerR\x1econtainersFromPreviousAttempts\"\xea\x02\n" +
-	"\tContainer\x12(\n" +
-	"\x02id\x18\x01 \x01(\v2\x18.bobbin.wire.ContainerIDR\x02id\x12,\n" +
-	"\anode_id\x18\x02 \x01(\v2\x13.bobbin.wire.NodeIDR\x06nodeId\x12*\n" +
-	"\x11node_http_address\x18\x03 \x01(\tR\x0fnodeHttpAddress\x121\n" +
-	"\bresource\x18\x04 \x01(\v2\x15.bobbin.wire.ResourceR\bresource\x121\n" +
-	"\bpriority\x18\x05 \x01(\v2\x15.bobbin.wire.PriorityR\bpriority\x12;\n" +
-	"\x0fcontainer_token\x18\x06 \x01(\v2\x12.bobbin.wire.TokenR\x0econtainerToken\x126\n" +
-	"\x15allocation_request_id\x18\b \x01(\x03:\x02-1R\x13allocationRequestId\"c\n" +
+	"\x14application_priority\x18\r \x01(\v2\x15.bobbin.wire.PriorityR\x13applicationPriority\x12=\n" +
+	"\rupdate_errors\x18\x0f \x03(\v2\x18.bobbin.wire.UpdateErrorR\fupdateErrors\x12L\n" +
+	"\x12updated_containers\x18\x10 \x03(\v2\x1d.bobbin.wire.UpdatedContainerR\x11updatedContainers\x12a\n" +
+	"!containers_from_previous_attempts\x18\x11 \x03(\v2\x16.bobbin.wire.ContainerR\x1econtainersFromPreviousAttempts\"\xea\x01\n" +
+	"\rUpdateRequest\x12+\n" +
+	"\x11container_version\x18\x01 \x02(\x05R\x10containerVersion\x12;\n" +
+	"\fcontainer_id\x18\x02 \x02(\v2\x18.bobbin.wire.ContainerIDR\vcontainerId\x128\n" +
+	"\vupdate_type\x18\x03 \x02(\x0e2\x17.bobbin.wire.UpdateTypeR\n" +
+	"updateType\x125\n" +
+	"\n" +
+	"capability\x18\x04 \x01(\v2\x15.bobbin.wire.ResourceR\n" +
+	"capability\"\xa4\x01\n" +
+	"\vUpdateError\x12\x16\n" +
+	"\x06reason\x18\x01 \x01(\tR\x06reason\x12A\n" +
+	"\x0eupdate_request\x18\x02 \x01(\v2\x1a.bobbin.wire.UpdateRequestR\rupdateRequest\x12:\n" +
+	"\x19current_container_version\x18\x03 \x01(\x05R\x17currentContainerVersion\"\x82\x01\n" +
+	"\x10UpdatedContainer\x128\n" +
+	"\vupdate_type\x18\x01 \x02(\x0e2\x17.bobbin.wire.UpdateTypeR\n" +
+	"updateType\x124\n" +
+	"\tcontainer\x18\x02 \x02(\v2\x16.bobbin.wire.ContainerR\tcontainer\"c\n" +
 	"\tNodeToken\x12,\n" +
 	"\anode_id\x18\x01 \x01(\v2\x13.bobbin.wire.NodeIDR\x06nodeId\x12(\n" +
 	"\x05token\x18\x02 \x01(\v2\x12.bobbin.wire.TokenR\x05token\"\xaa\x01\n" +
@@ -821,7 +992,13 @@ const file_internal_hadoop_pb_master_proto_rawDesc = "" +
 	"\x0fis_unregistered\x18\x01 \x01(\b:\x05falseR\x0eisUnregistered*N\n" +
 	"\x11ScheduledResource\x12\x1d\n" +
 	"\x19SCHEDULED_RESOURCE_MEMORY\x10\x00\x12\x1a\n" +
-	"\x16SCHEDULED_RESOURCE_CPU\x10\x01B5Z3github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
+	"\x16SCHEDULED_RESOURCE_CPU\x10\x01*\xa1\x01\n" +
+	"\n" +
+	"UpdateType\x12!\n" +
+	"\x1dUPDATE_TYPE_INCREASE_RESOURCE\x10\x00\x12!\n" +
+	"\x1dUPDATE_TYPE_DECREASE_RESOURCE\x10\x01\x12&\n" +
+	"\"UPDATE_TYPE_PROMOTE_EXECUTION_TYPE\x10\x02\x12%\n" +
+	"!UPDATE_TYPE_DEMOTE_EXECUTION_TYPE\x10\x03B5Z3github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 
 var (
 	file_internal_hadoop_pb_master_proto_rawDescOnce sync.Once
@@ -835,64 +1012,71 @@ func file_internal_hadoop_pb_master_proto_rawDescGZIP() []byte {
 	return file_internal_hadoop_pb_master_proto_rawDescData
 }
 
-var file_internal_hadoop_pb_master_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_internal_hadoop_pb_master_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_internal_hadoop_pb_master_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_internal_hadoop_pb_master_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_internal_hadoop_pb_master_proto_goTypes = []any{
 	(ScheduledResource)(0),     // 0: bobbin.wire.ScheduledResource
-	(*RegisterAMRequest)(nil),  // 1: bobbin.wire.RegisterAMRequest
-	(*RegisterAMResponse)(nil), // 2: bobbin.wire.RegisterAMResponse
-	(*AllocateRequest)(nil),    // 3: bobbin.wire.AllocateRequest
-	(*BlacklistChange)(nil),    // 4: bobbin.wire.BlacklistChange
-	(*AllocateResponse)(nil),   // 5: bobbin.wire.AllocateResponse
-	(*Container)(nil),          // 6: bobbin.wire.Container
-	(*NodeToken)(nil),          // 7: bobbin.wire.NodeToken
-	(*FinishAMRequest)(nil),    // 8: bobbin.wire.FinishAMRequest
-	(*FinishAMResponse)(nil),   // 9: bobbin.wire.FinishAMResponse
-	(*Empty)(nil),              // 10: bobbin.wire.Empty
-	(*Resource)(nil),           // 11: bobbin.wire.Resource
-	(*ResourceTypeInfo)(nil),   // 12: bobbin.wire.ResourceTypeInfo
-	(*ResourceRequest)(nil),    // 13: bobbin.wire.ResourceRequest
-	(*ContainerID)(nil),        // 14: bobbin.wire.ContainerID
-	(*ContainerStatus)(nil),    // 15: bobbin.wire.ContainerStatus
-	(*NodeReport)(nil),         // 16: bobbin.wire.NodeReport
-	(*Token)(nil),              // 17: bobbin.wire.Token
-	(*Priority)(nil),           // 18: bobbin.wire.Priority
-	(*NodeID)(nil),             // 19: bobbin.wire.NodeID
-	(FinalStatus)(0),           // 20: bobbin.wire.FinalStatus
+	(UpdateType)(0),            // 1: bobbin.wire.UpdateType
+	(*RegisterAMRequest)(nil),  // 2: bobbin.wire.RegisterAMRequest
+	(*RegisterAMResponse)(nil), // 3: bobbin.wire.RegisterAMResponse
+	(*AllocateRequest)(nil),    // 4: bobbin.wire.AllocateRequest
+	(*BlacklistChange)(nil),    // 5: bobbin.wire.BlacklistChange
+	(*AllocateResponse)(nil),   // 6: bobbin.wire.AllocateResponse
+	(*UpdateRequest)(nil),      // 7: bobbin.wire.UpdateRequest
+	(*UpdateError)(nil),        // 8: bobbin.wire.UpdateError
+	(*UpdatedContainer)(nil),   // 9: bobbin.wire.UpdatedContainer
+	(*NodeToken)(nil),          // 10: bobbin.wire.NodeToken
+	(*FinishAMRequest)(nil),    // 11: bobbin.wire.FinishAMRequest
+	(*FinishAMResponse)(nil),   // 12: bobbin.wire.FinishAMResponse
+	(*Empty)(nil),              // 13: bobbin.wire.Empty
+	(*Resource)(nil),           // 14: bobbin.wire.Resource
+	(*Container)(nil),          // 15: bobbin.wire.Container
+	(*ResourceTypeInfo)(nil),   // 16: bobbin.wire.ResourceTypeInfo
+	(*ResourceRequest)(nil),    // 17: bobbin.wire.ResourceRequest
+	(*ContainerID)(nil),        // 18: bobbin.wire.ContainerID
+	(*ContainerStatus)(nil),    // 19: bobbin.wire.ContainerStatus
+	(*NodeReport)(nil),         // 20: bobbin.wire.NodeReport
+	(*Token)(nil),              // 21: bobbin.wire.Token
+	(*Priority)(nil),           // 22: bobbin.wire.Priority
+	(*NodeID)(nil),             // 23: bobbin.wire.NodeID
+	(FinalStatus)(0),           // 24: bobbin.wire.FinalStatus
 }
 var file_internal_hadoop_pb_master_proto_depIdxs = []int32{
-	10, // 0: bobbin.wire.RegisterAMRequest.placement_constraints:type_name -> bobbin.wire.Empty
-	11, // 1: bobbin.wire.RegisterAMResponse.maximum_capability:type_name -> bobbin.wire.Resource
-	6,  // 2: bobbin.wire.RegisterAMResponse.containers_from_previous_attempts:type_name -> bobbin.wire.Container
-	7,  // 3: bobbin.wire.RegisterAMResponse.nm_tokens_from_previous_attempts:type_name -> bobbin.wire.NodeToken
+	13, // 0: bobbin.wire.RegisterAMRequest.placement_constraints:type_name -> bobbin.wire.Empty
+	14, // 1: bobbin.wire.RegisterAMResponse.maximum_capability:type_name -> bobbin.wire.Resource
+	15, // 2: bobbin.wire.RegisterAMResponse.containers_from_previous_attempts:type_name -> bobbin.wire.Container
+	10, // 3: bobbin.wire.RegisterAMResponse.nm_tokens_from_previous_attempts:type_name -> bobbin.wire.NodeToken
 	0,  // 4: bobbin.wire.RegisterAMResponse.scheduler_resource_types:type_name -> bobbin.wire.ScheduledResource
-	12, // 5: bobbin.wire.RegisterAMResponse.resource_types:type_name -> bobbin.wire.ResourceTypeInfo
-	13, // 6: bobbin.wire.AllocateRequest.ask:type_name -> bobbin.wire.ResourceRequest
-	14, // 7: bobbin.wire.AllocateRequest.release:type_name -> bobbin.wire.ContainerID
-	4,  // 8: bobbin.wire.AllocateRequest.blacklist_request:type_name -> bobbin.wire.BlacklistChange
-	10, // 9: bobbin.wire.AllocateRequest.update_requests:type_name -> bobbin.wire.Empty
-	10, // 10: bobbin.wire.AllocateRequest.scheduling_requests:type_name -> bobbin.wire.Empty
-	6,  // 11: bobbin.wire.AllocateResponse.allocated_containers:type_name -> bobbin.wire.Container
-	15, // 12: bobbin.wire.AllocateResponse.completed_container_statuses:type_name -> bobbin.wire.ContainerStatus
-	11, // 13: bobbin.wire.AllocateResponse.limit:type_name -> bobbin.wire.Resource
-	16, // 14: bobbin.wire.AllocateResponse.updated_nodes:type_name -> bobbin.wire.NodeReport
-	7,  // 15: bobbin.wire.AllocateResponse.nm_tokens:type_name -> bobbin.wire.NodeToken
-	17, // 16: bobbin.wire.AllocateResponse.am_rm_token:type_name -> bobbin.wire.Token
-	18, // 17: bobbin.wire.AllocateResponse.application_priority:type_name -> bobbin.wire.Priority
-	6,  // 18: bobbin.wire.AllocateResponse.containers_from_previous_attempts:type_name -> bobbin.wire.Container
-	14, // 19: bobbin.wire.Container.id:type_name -> bobbin.wire.ContainerID
-	19, // 20: bobbin.wire.Container.node_id:type_name -> bobbin.wire.NodeID
-	11, // 21: bobbin.wire.Container.resource:type_name -> bobbin.wire.Resource
-	18, // 22: bobbin.wire.Container.priority:type_name -> bobbin.wire.Priority
-	17, // 23: bobbin.wire.Container.container_token:type_name -> bobbin.wire.Token
-	19, // 24: bobbin.wire.NodeToken.node_id:type_name -> bobbin.wire.NodeID
-	17, // 25: bobbin.wire.NodeToken.token:type_name -> bobbin.wire.Token
-	20, // 26: bobbin.wire.FinishAMRequest.final_application_status:type_name -> bobbin.wire.FinalStatus
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	16, // 5: bobbin.wire.RegisterAMResponse.resource_types:type_name -> bobbin.wire.ResourceTypeInfo
+	17, // 6: bobbin.wire.AllocateRequest.ask:type_name -> bobbin.wire.ResourceRequest
+	18, // 7: bobbin.wire.AllocateRequest.release:type_name -> bobbin.wire.ContainerID
+	5,  // 8: bobbin.wire.AllocateRequest.blacklist_request:type_name -> bobbin.wire.BlacklistChange
+	7,  // 9: bobbin.wire.AllocateRequest.update_requests:type_name -> bobbin.wire.UpdateRequest
+	13, // 10: bobbin.wire.AllocateRequest.scheduling_requests:type_name -> bobbin.wire.Empty
+	15, // 11: bobbin.wire.AllocateResponse.allocated_containers:type_name -> bobbin.wire.Container
+	19, // 12: bobbin.wire.AllocateResponse.completed_container_statuses:type_name -> bobbin.wire.ContainerStatus
+	14, // 13: bobbin.wire.AllocateResponse.limit:type_name -> bobbin.wire.Resource
+	20, // 14: bobbin.wire.AllocateResponse.updated_nodes:type_name -> bobbin.wire.NodeReport
+	10, // 15: bobbin.wire.AllocateResponse.nm_tokens:type_name -> bobbin.wire.NodeToken
+	21, // 16: bobbin.wire.AllocateResponse.am_rm_token:type_name -> bobbin.wire.Token
+	22, // 17: bobbin.wire.AllocateResponse.application_priority:type_name -> bobbin.wire.Priority
+	8,  // 18: bobbin.wire.AllocateResponse.update_errors:type_name -> bobbin.wire.UpdateError
+	9,  // 19: bobbin.wire.AllocateResponse.updated_containers:type_name -> bobbin.wire.UpdatedContainer
+	15, // 20: bobbin.wire.AllocateResponse.containers_from_previous_attempts:type_name -> bobbin.wire.Container
+	18, // 21: bobbin.wire.UpdateRequest.container_id:type_name -> bobbin.wire.ContainerID
+	1,  // 22: bobbin.wire.UpdateRequest.update_type:type_name -> bobbin.wire.UpdateType
+	14, // 23: bobbin.wire.UpdateRequest.capability:type_name -> bobbin.wire.Resource
+	7,  // 24: bobbin.wire.UpdateError.update_request:type_name -> bobbin.wire.UpdateRequest
+	1,  // 25: bobbin.wire.UpdatedContainer.update_type:type_name -> bobbin.wire.UpdateType
+	15, // 26: bobbin.wire.UpdatedContainer.container:type_name -> bobbin.wire.Container
+	23, // 27: bobbin.wire.NodeToken.node_id:type_name -> bobbin.wire.NodeID
+	21, // 28: bobbin.wire.NodeToken.token:type_name -> bobbin.wire.Token
+	24, // 29: bobbin.wire.FinishAMRequest.final_application_status:type_name -> bobbin.wire.FinalStatus
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_internal_hadoop_pb_master_proto_init() }
@@ -907,8 +1091,8 @@ func file_internal_hadoop_pb_master_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_hadoop_pb_master_proto_rawDesc), len(file_internal_hadoop_pb_master_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   9,
+			NumEnums:      2,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1209,6 +1209,8 @@ type ContainerReport struct {
 	ContainerState      *ContainerState        `protobuf:"varint,10,opt,name=container_state,json=containerState,enum=bobbin.wire.ContainerState" json:"container_state,omitempty"`
 	NodeHttpAddress     *string                `protobuf:"bytes,11,opt,name=node_http_address,json=nodeHttpAddress" json:"node_http_address,omitempty"`
 	ExecutionType       *ExecutionType         `protobuf:"varint,12,opt,name=execution_type,json=executionType,enum=bobbin.wire.ExecutionType,def=1" json:"execution_type,omitempty"`
+	Evidence            *Evidence              `protobuf:"bytes,1000,opt,name=evidence" json:"evidence,omitempty"`
+	Asked               *Resource              `protobuf:"bytes,1001,opt,name=asked" json:"asked,omitempty"`
 	unknownFields       protoimpl.UnknownFields
 	sizeCache           protoimpl.SizeCache
 }
@@ -1331,6 +1333,20 @@ func (x *ContainerReport) GetExecutionType() ExecutionType {
 		return *x.ExecutionType
 	}
 	return Default_ContainerReport_ExecutionType
+}
+
+func (x *ContainerReport) GetEvidence() *Evidence {
+	if x != nil {
+		return x.Evidence
+	}
+	return nil
+}
+
+func (x *ContainerReport) GetAsked() *Resource {
+	if x != nil {
+		return x.Asked
+	}
+	return nil
 }
 
 type NodeReport struct {
@@ -1731,7 +1747,7 @@ var File_internal_hadoop_pb_reports_proto protoreflect.FileDescriptor
 
 const file_internal_hadoop_pb_reports_proto_rawDesc = "" +
 	"\n" +
-	" internal/hadoop/pb/reports.proto\x12\vbobbin.wire\x1a\x1finternal/hadoop/pb/common.proto\"\xab\n" +
+	" internal/hadoop/pb/reports.proto\x12\vbobbin.wire\x1a\x1finternal/hadoop/pb/common.proto\x1a!internal/hadoop/pb/evidence.proto\"\xab\n" +
 	"\n" +
 	"\x11ApplicationReport\x12A\n" +
 	"\x0eapplication_id\x18\x01 \x01(\v2\x1a.bobbin.wire.ApplicationIDR\rapplicationId\x12\x12\n" +
@@ -1802,7 +1818,7 @@ const file_internal_hadoop_pb_reports_proto_rawDesc = "" +
 	"start_time\x18\t \x01(\x03R\tstartTime\x12\x1f\n" +
 	"\vfinish_time\x18\n" +
 	" \x01(\x03R\n" +
-	"finishTime\"\xf5\x04\n" +
+	"finishTime\"\xd7\x05\n" +
 	"\x0fContainerReport\x12;\n" +
 	"\fcontainer_id\x18\x01 \x01(\v2\x18.bobbin.wire.ContainerIDR\vcontainerId\x121\n" +
 	"\bresource\x18\x02 \x01(\v2\x15.bobbin.wire.ResourceR\bresource\x12,\n" +
@@ -1817,7 +1833,9 @@ const file_internal_hadoop_pb_reports_proto_rawDesc = "" +
 	"\x0fcontainer_state\x18\n" +
 	" \x01(\x0e2\x1b.bobbin.wire.ContainerStateR\x0econtainerState\x12*\n" +
 	"\x11node_http_address\x18\v \x01(\tR\x0fnodeHttpAddress\x12\\\n" +
-	"\x0eexecution_type\x18\f \x01(\x0e2\x1a.bobbin.wire.ExecutionType:\x19EXECUTION_TYPE_GUARANTEEDR\rexecutionType\"\xd9\x03\n" +
+	"\x0eexecution_type\x18\f \x01(\x0e2\x1a.bobbin.wire.ExecutionType:\x19EXECUTION_TYPE_GUARANTEEDR\rexecutionType\x122\n" +
+	"\bevidence\x18\xe8\a \x01(\v2\x15.bobbin.wire.EvidenceR\bevidence\x12,\n" +
+	"\x05asked\x18\xe9\a \x01(\v2\x15.bobbin.wire.ResourceR\x05asked\"\xd9\x03\n" +
 	"\n" +
 	"NodeReport\x12,\n" +
 	"\anode_id\x18\x01 \x01(\v2\x13.bobbin.wire.NodeIDR\x06nodeId\x12!\n" +
@@ -1955,6 +1973,7 @@ var file_internal_hadoop_pb_reports_proto_goTypes = []any{
 	(*NodeID)(nil),            // 26: bobbin.wire.NodeID
 	(ContainerState)(0),       // 27: bobbin.wire.ContainerState
 	(ExecutionType)(0),        // 28: bobbin.wire.ExecutionType
+	(*Evidence)(nil),          // 29: bobbin.wire.Evidence
 }
 var file_internal_hadoop_pb_reports_proto_depIdxs = []int32{
 	19, // 0: bobbin.wire.ApplicationReport.application_id:type_name -> bobbin.wire.ApplicationID
@@ -1982,20 +2001,22 @@ var file_internal_hadoop_pb_reports_proto_depIdxs = []int32{
 	23, // 22: bobbin.wire.ContainerReport.priority:type_name -> bobbin.wire.Priority
 	27, // 23: bobbin.wire.ContainerReport.container_state:type_name -> bobbin.wire.ContainerState
 	28, // 24: bobbin.wire.ContainerReport.execution_type:type_name -> bobbin.wire.ExecutionType
-	26, // 25: bobbin.wire.NodeReport.node_id:type_name -> bobbin.wire.NodeID
-	24, // 26: bobbin.wire.NodeReport.used:type_name -> bobbin.wire.Resource
-	24, // 27: bobbin.wire.NodeReport.capability:type_name -> bobbin.wire.Resource
-	4,  // 28: bobbin.wire.NodeReport.node_state:type_name -> bobbin.wire.NodeState
-	5,  // 29: bobbin.wire.NodeReport.node_update_type:type_name -> bobbin.wire.NodeUpdate
-	6,  // 30: bobbin.wire.QueueInfo.state:type_name -> bobbin.wire.QueueState
-	17, // 31: bobbin.wire.QueueInfo.child_queues:type_name -> bobbin.wire.QueueInfo
-	8,  // 32: bobbin.wire.QueueInfo.applications:type_name -> bobbin.wire.ApplicationReport
-	7,  // 33: bobbin.wire.QueueRights.user_acls:type_name -> bobbin.wire.QueueRight
-	34, // [34:34] is the sub-list for method output_type
-	34, // [34:34] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	29, // 25: bobbin.wire.ContainerReport.evidence:type_name -> bobbin.wire.Evidence
+	24, // 26: bobbin.wire.ContainerReport.asked:type_name -> bobbin.wire.Resource
+	26, // 27: bobbin.wire.NodeReport.node_id:type_name -> bobbin.wire.NodeID
+	24, // 28: bobbin.wire.NodeReport.used:type_name -> bobbin.wire.Resource
+	24, // 29: bobbin.wire.NodeReport.capability:type_name -> bobbin.wire.Resource
+	4,  // 30: bobbin.wire.NodeReport.node_state:type_name -> bobbin.wire.NodeState
+	5,  // 31: bobbin.wire.NodeReport.node_update_type:type_name -> bobbin.wire.NodeUpdate
+	6,  // 32: bobbin.wire.QueueInfo.state:type_name -> bobbin.wire.QueueState
+	17, // 33: bobbin.wire.QueueInfo.child_queues:type_name -> bobbin.wire.QueueInfo
+	8,  // 34: bobbin.wire.QueueInfo.applications:type_name -> bobbin.wire.ApplicationReport
+	7,  // 35: bobbin.wire.QueueRights.user_acls:type_name -> bobbin.wire.QueueRight
+	36, // [36:36] is the sub-list for method output_type
+	36, // [36:36] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_internal_hadoop_pb_reports_proto_init() }
@@ -2004,6 +2025,7 @@ func file_internal_hadoop_pb_reports_proto_init() {
 		return
 	}
 	file_internal_hadoop_pb_common_proto_init()
+	file_internal_hadoop_pb_evidence_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

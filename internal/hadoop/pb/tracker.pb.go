@@ -193,6 +193,7 @@ type NodeContainer struct {
 	NodeLabelExpression *string                `protobuf:"bytes,8,opt,name=node_label_expression,json=nodeLabelExpression" json:"node_label_expression,omitempty"`
 	Version             *int32                 `protobuf:"varint,9,opt,name=version" json:"version,omitempty"`
 	AllocationRequestId *int64                 `protobuf:"varint,11,opt,name=allocation_request_id,json=allocationRequestId,def=-1" json:"allocation_request_id,omitempty"`
+	Evidence            *Evidence              `protobuf:"bytes,1000,opt,name=evidence" json:"evidence,omitempty"`
 	unknownFields       protoimpl.UnknownFields
 	sizeCache           protoimpl.SizeCache
 }
@@ -301,6 +302,13 @@ func (x *NodeContainer) GetAllocationRequestId() int64 {
 		return *x.AllocationRequestId
 	}
 	return Default_NodeContainer_AllocationRequestId
+}
+
+func (x *NodeContainer) GetEvidence() *Evidence {
+	if x != nil {
+		return x.Evidence
+	}
+	return nil
 }
 
 type RegisterNodeResponse struct {
@@ -506,8 +514,10 @@ type NodeStatus struct {
 	ResponseId         *int32                 `protobuf:"varint,2,opt,name=response_id,json=responseId" json:"response_id,omitempty"`
 	ContainersStatuses []*ContainerStatus     `protobuf:"bytes,3,rep,name=containers_statuses,json=containersStatuses" json:"containers_statuses,omitempty"`
 	NodeHealthStatus   *NodeHealth            `protobuf:"bytes,4,opt,name=node_health_status,json=nodeHealthStatus" json:"node_health_status,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// How a stock ResourceManager learns that an increase has been applied.
+	IncreasedContainers []*Container `protobuf:"bytes,8,rep,name=increased_containers,json=increasedContainers" json:"increased_containers,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *NodeStatus) Reset() {
@@ -564,6 +574,13 @@ func (x *NodeStatus) GetContainersStatuses() []*ContainerStatus {
 func (x *NodeStatus) GetNodeHealthStatus() *NodeHealth {
 	if x != nil {
 		return x.NodeHealthStatus
+	}
+	return nil
+}
+
+func (x *NodeStatus) GetIncreasedContainers() []*Container {
+	if x != nil {
+		return x.IncreasedContainers
 	}
 	return nil
 }
@@ -640,6 +657,8 @@ type HeartbeatResponse struct {
 	NextHeartBeatInterval       *int64           `protobuf:"varint,7,opt,name=next_heart_beat_interval,json=nextHeartBeatInterval" json:"next_heart_beat_interval,omitempty"`
 	DiagnosticsMessage          *string          `protobuf:"bytes,8,opt,name=diagnostics_message,json=diagnosticsMessage" json:"diagnostics_message,omitempty"`
 	ContainersToBeRemovedFromNm []*ContainerID   `protobuf:"bytes,9,rep,name=containers_to_be_removed_from_nm,json=containersToBeRemovedFromNm" json:"containers_to_be_removed_from_nm,omitempty"`
+	ContainersToSignal          []*SignalRequest `protobuf:"bytes,13,rep,name=containers_to_signal,json=containersToSignal" json:"containers_to_signal,omitempty"`
+	ContainersToUpdate          []*Container     `protobuf:"bytes,17,rep,name=containers_to_update,json=containersToUpdate" json:"containers_to_update,omitempty"`
 	unknownFields               protoimpl.UnknownFields
 	sizeCache                   protoimpl.SizeCache
 }
@@ -737,6 +756,20 @@ func (x *HeartbeatResponse) GetContainersToBeRemovedFromNm() []*ContainerID {
 	return nil
 }
 
+func (x *HeartbeatResponse) GetContainersToSignal() []*SignalRequest {
+	if x != nil {
+		return x.ContainersToSignal
+	}
+	return nil
+}
+
+func (x *HeartbeatResponse) GetContainersToUpdate() []*Container {
+	if x != nil {
+		return x.ContainersToUpdate
+	}
+	return nil
+}
+
 type UnregisterNodeRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	NodeId        *NodeID                `protobuf:"bytes,1,opt,name=node_id,json=nodeId" json:"node_id,omitempty"`
@@ -785,7 +818,7 @@ var File_internal_hadoop_pb_tracker_proto protoreflect.FileDescriptor
 
 const file_internal_hadoop_pb_tracker_proto_rawDesc = "" +
 	"\n" +
-	" internal/hadoop/pb/tracker.proto\x12\vbobbin.wire\x1a\x1finternal/hadoop/pb/common.proto\"\xca\x03\n" +
+	" internal/hadoop/pb/tracker.proto\x12\vbobbin.wire\x1a\x1finternal/hadoop/pb/common.proto\x1a!internal/hadoop/pb/evidence.proto\"\xca\x03\n" +
 	"\x13RegisterNodeRequest\x12,\n" +
 	"\anode_id\x18\x01 \x01(\v2\x13.bobbin.wire.NodeIDR\x06nodeId\x12\x1b\n" +
 	"\thttp_port\x18\x03 \x01(\x05R\bhttpPort\x121\n" +
@@ -796,7 +829,7 @@ const file_internal_hadoop_pb_tracker_proto_rawDesc = "" +
 	"\x14running_applications\x18\a \x03(\v2\x1a.bobbin.wire.ApplicationIDR\x13runningApplications\x12B\n" +
 	"\x11physical_resource\x18\t \x01(\v2\x15.bobbin.wire.ResourceR\x10physicalResource\x128\n" +
 	"\vnode_status\x18\f \x01(\v2\x17.bobbin.wire.NodeStatusR\n" +
-	"nodeStatus\"\xfe\x03\n" +
+	"nodeStatus\"\xb2\x04\n" +
 	"\rNodeContainer\x12;\n" +
 	"\fcontainer_id\x18\x01 \x01(\v2\x18.bobbin.wire.ContainerIDR\vcontainerId\x12D\n" +
 	"\x0fcontainer_state\x18\x02 \x01(\x0e2\x1b.bobbin.wire.ContainerStateR\x0econtainerState\x121\n" +
@@ -807,7 +840,8 @@ const file_internal_hadoop_pb_tracker_proto_rawDesc = "" +
 	"\rcreation_time\x18\a \x01(\x03R\fcreationTime\x122\n" +
 	"\x15node_label_expression\x18\b \x01(\tR\x13nodeLabelExpression\x12\x18\n" +
 	"\aversion\x18\t \x01(\x05R\aversion\x126\n" +
-	"\x15allocation_request_id\x18\v \x01(\x03:\x02-1R\x13allocationRequestId\"\xe1\x02\n" +
+	"\x15allocation_request_id\x18\v \x01(\x03:\x02-1R\x13allocationRequestId\x122\n" +
+	"\bevidence\x18\xe8\a \x01(\v2\x15.bobbin.wire.EvidenceR\bevidence\"\xe1\x02\n" +
 	"\x14RegisterNodeResponse\x12S\n" +
 	"\x1acontainer_token_master_key\x18\x01 \x01(\v2\x16.bobbin.wire.MasterKeyR\x17containerTokenMasterKey\x12E\n" +
 	"\x13nm_token_master_key\x18\x02 \x01(\v2\x16.bobbin.wire.MasterKeyR\x10nmTokenMasterKey\x128\n" +
@@ -824,19 +858,20 @@ const file_internal_hadoop_pb_tracker_proto_rawDesc = "" +
 	"\vnode_status\x18\x01 \x01(\v2\x17.bobbin.wire.NodeStatusR\n" +
 	"nodeStatus\x12g\n" +
 	"%last_known_container_token_master_key\x18\x02 \x01(\v2\x16.bobbin.wire.MasterKeyR lastKnownContainerTokenMasterKey\x12Y\n" +
-	"\x1elast_known_nm_token_master_key\x18\x03 \x01(\v2\x16.bobbin.wire.MasterKeyR\x19lastKnownNmTokenMasterKey\"\xf1\x01\n" +
+	"\x1elast_known_nm_token_master_key\x18\x03 \x01(\v2\x16.bobbin.wire.MasterKeyR\x19lastKnownNmTokenMasterKey\"\xbc\x02\n" +
 	"\n" +
 	"NodeStatus\x12,\n" +
 	"\anode_id\x18\x01 \x01(\v2\x13.bobbin.wire.NodeIDR\x06nodeId\x12\x1f\n" +
 	"\vresponse_id\x18\x02 \x01(\x05R\n" +
 	"responseId\x12M\n" +
 	"\x13containers_statuses\x18\x03 \x03(\v2\x1c.bobbin.wire.ContainerStatusR\x12containersStatuses\x12E\n" +
-	"\x12node_health_status\x18\x04 \x01(\v2\x17.bobbin.wire.NodeHealthR\x10nodeHealthStatus\"\x90\x01\n" +
+	"\x12node_health_status\x18\x04 \x01(\v2\x17.bobbin.wire.NodeHealthR\x10nodeHealthStatus\x12I\n" +
+	"\x14increased_containers\x18\b \x03(\v2\x16.bobbin.wire.ContainerR\x13increasedContainers\"\x90\x01\n" +
 	"\n" +
 	"NodeHealth\x12&\n" +
 	"\x0fis_node_healthy\x18\x01 \x01(\bR\risNodeHealthy\x12#\n" +
 	"\rhealth_report\x18\x02 \x01(\tR\fhealthReport\x125\n" +
-	"\x17last_health_report_time\x18\x03 \x01(\x03R\x14lastHealthReportTime\"\xf7\x04\n" +
+	"\x17last_health_report_time\x18\x03 \x01(\x03R\x14lastHealthReportTime\"\x8f\x06\n" +
 	"\x11HeartbeatResponse\x12\x1f\n" +
 	"\vresponse_id\x18\x01 \x01(\x05R\n" +
 	"responseId\x12S\n" +
@@ -848,7 +883,9 @@ const file_internal_hadoop_pb_tracker_proto_rawDesc = "" +
 	"\x17applications_to_cleanup\x18\x06 \x03(\v2\x1a.bobbin.wire.ApplicationIDR\x15applicationsToCleanup\x127\n" +
 	"\x18next_heart_beat_interval\x18\a \x01(\x03R\x15nextHeartBeatInterval\x12/\n" +
 	"\x13diagnostics_message\x18\b \x01(\tR\x12diagnosticsMessage\x12_\n" +
-	" containers_to_be_removed_from_nm\x18\t \x03(\v2\x18.bobbin.wire.ContainerIDR\x1bcontainersToBeRemovedFromNm\"E\n" +
+	" containers_to_be_removed_from_nm\x18\t \x03(\v2\x18.bobbin.wire.ContainerIDR\x1bcontainersToBeRemovedFromNm\x12L\n" +
+	"\x14containers_to_signal\x18\r \x03(\v2\x1a.bobbin.wire.SignalRequestR\x12containersToSignal\x12H\n" +
+	"\x14containers_to_update\x18\x11 \x03(\v2\x16.bobbin.wire.ContainerR\x12containersToUpdate\"E\n" +
 	"\x15UnregisterNodeRequest\x12,\n" +
 	"\anode_id\x18\x01 \x01(\v2\x13.bobbin.wire.NodeIDR\x06nodeId*V\n" +
 	"\n" +
@@ -888,7 +925,10 @@ var file_internal_hadoop_pb_tracker_proto_goTypes = []any{
 	(*ContainerID)(nil),           // 13: bobbin.wire.ContainerID
 	(ContainerState)(0),           // 14: bobbin.wire.ContainerState
 	(*Priority)(nil),              // 15: bobbin.wire.Priority
-	(*ContainerStatus)(nil),       // 16: bobbin.wire.ContainerStatus
+	(*Evidence)(nil),              // 16: bobbin.wire.Evidence
+	(*ContainerStatus)(nil),       // 17: bobbin.wire.ContainerStatus
+	(*Container)(nil),             // 18: bobbin.wire.Container
+	(*SignalRequest)(nil),         // 19: bobbin.wire.SignalRequest
 }
 var file_internal_hadoop_pb_tracker_proto_depIdxs = []int32{
 	10, // 0: bobbin.wire.RegisterNodeRequest.node_id:type_name -> bobbin.wire.NodeID
@@ -901,27 +941,31 @@ var file_internal_hadoop_pb_tracker_proto_depIdxs = []int32{
 	14, // 7: bobbin.wire.NodeContainer.container_state:type_name -> bobbin.wire.ContainerState
 	11, // 8: bobbin.wire.NodeContainer.resource:type_name -> bobbin.wire.Resource
 	15, // 9: bobbin.wire.NodeContainer.priority:type_name -> bobbin.wire.Priority
-	4,  // 10: bobbin.wire.RegisterNodeResponse.container_token_master_key:type_name -> bobbin.wire.MasterKey
-	4,  // 11: bobbin.wire.RegisterNodeResponse.nm_token_master_key:type_name -> bobbin.wire.MasterKey
-	0,  // 12: bobbin.wire.RegisterNodeResponse.node_action:type_name -> bobbin.wire.NodeAction
-	6,  // 13: bobbin.wire.HeartbeatRequest.node_status:type_name -> bobbin.wire.NodeStatus
-	4,  // 14: bobbin.wire.HeartbeatRequest.last_known_container_token_master_key:type_name -> bobbin.wire.MasterKey
-	4,  // 15: bobbin.wire.HeartbeatRequest.last_known_nm_token_master_key:type_name -> bobbin.wire.MasterKey
-	10, // 16: bobbin.wire.NodeStatus.node_id:type_name -> bobbin.wire.NodeID
-	16, // 17: bobbin.wire.NodeStatus.containers_statuses:type_name -> bobbin.wire.ContainerStatus
-	7,  // 18: bobbin.wire.NodeStatus.node_health_status:type_name -> bobbin.wire.NodeHealth
-	4,  // 19: bobbin.wire.HeartbeatResponse.container_token_master_key:type_name -> bobbin.wire.MasterKey
-	4,  // 20: bobbin.wire.HeartbeatResponse.nm_token_master_key:type_name -> bobbin.wire.MasterKey
-	0,  // 21: bobbin.wire.HeartbeatResponse.node_action:type_name -> bobbin.wire.NodeAction
-	13, // 22: bobbin.wire.HeartbeatResponse.containers_to_cleanup:type_name -> bobbin.wire.ContainerID
-	12, // 23: bobbin.wire.HeartbeatResponse.applications_to_cleanup:type_name -> bobbin.wire.ApplicationID
-	13, // 24: bobbin.wire.HeartbeatResponse.containers_to_be_removed_from_nm:type_name -> bobbin.wire.ContainerID
-	10, // 25: bobbin.wire.UnregisterNodeRequest.node_id:type_name -> bobbin.wire.NodeID
-	26, // [26:26] is the sub-list for method output_type
-	26, // [26:26] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	16, // 10: bobbin.wire.NodeContainer.evidence:type_name -> bobbin.wire.Evidence
+	4,  // 11: bobbin.wire.RegisterNodeResponse.container_token_master_key:type_name -> bobbin.wire.MasterKey
+	4,  // 12: bobbin.wire.RegisterNodeResponse.nm_token_master_key:type_name -> bobbin.wire.MasterKey
+	0,  // 13: bobbin.wire.RegisterNodeResponse.node_action:type_name -> bobbin.wire.NodeAction
+	6,  // 14: bobbin.wire.HeartbeatRequest.node_status:type_name -> bobbin.wire.NodeStatus
+	4,  // 15: bobbin.wire.HeartbeatRequest.last_known_container_token_master_key:type_name -> bobbin.wire.MasterKey
+	4,  // 16: bobbin.wire.HeartbeatRequest.last_known_nm_token_master_key:type_name -> bobbin.wire.MasterKey
+	10, // 17: bobbin.wire.NodeStatus.node_id:type_name -> bobbin.wire.NodeID
+	17, // 18: bobbin.wire.NodeStatus.containers_statuses:type_name -> bobbin.wire.ContainerStatus
+	7,  // 19: bobbin.wire.NodeStatus.node_health_status:type_name -> bobbin.wire.NodeHealth
+	18, // 20: bobbin.wire.NodeStatus.increased_containers:type_name -> bobbin.wire.Container
+	4,  // 21: bobbin.wire.HeartbeatResponse.container_token_master_key:type_name -> bobbin.wire.MasterKey
+	4,  // 22: bobbin.wire.HeartbeatResponse.nm_token_master_key:type_name -> bobbin.wire.MasterKey
+	0,  // 23: bobbin.wire.HeartbeatResponse.node_action:type_name -> bobbin.wire.NodeAction
+	13, // 24: bobbin.wire.HeartbeatResponse.containers_to_cleanup:type_name -> bobbin.wire.ContainerID
+	12, // 25: bobbin.wire.HeartbeatResponse.applications_to_cleanup:type_name -> bobbin.wire.ApplicationID
+	13, // 26: bobbin.wire.HeartbeatResponse.containers_to_be_removed_from_nm:type_name -> bobbin.wire.ContainerID
+	19, // 27: bobbin.wire.HeartbeatResponse.containers_to_signal:type_name -> bobbin.wire.SignalRequest
+	18, // 28: bobbin.wire.HeartbeatResponse.containers_to_update:type_name -> bobbin.wire.Container
+	10, // 29: bobbin.wire.UnregisterNodeRequest.node_id:type_name -> bobbin.wire.NodeID
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_internal_hadoop_pb_tracker_proto_init() }
@@ -930,6 +974,7 @@ func file_internal_hadoop_pb_tracker_proto_init() {
 		return
 	}
 	file_internal_hadoop_pb_common_proto_init()
+	file_internal_hadoop_pb_evidence_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -16,6 +16,7 @@ var (
 	SubmitApplication = declare[*pb.SubmitRequest, *pb.Empty](Client, "submitApplication")
 	KillApplication   = declare[*pb.KillRequest, *pb.KillResponse](Client, "forceKillApplication")
 	FailAttempt       = declare[*pb.AttemptRequest, *pb.Empty](Client, "failApplicationAttempt")
+	SignalContainer   = declare[*pb.SignalRequest, *pb.Empty](Client, "signalToContainer")
 	GetApplication    = declare[*pb.ApplicationRequest, *pb.ApplicationResponse](Client, "getApplicationReport")
 	GetApplications   = declare[*pb.ApplicationsRequest, *pb.ApplicationsResponse](Client, "getApplications")
 	GetAttempt        = declare[*pb.AttemptRequest, *pb.AttemptResponse](Client, "getApplicationAttemptReport")
@@ -39,7 +40,10 @@ var (
 // What ApplicationMasters and the ResourceManager call on a node, under an NM token.
 var (
 	StartContainers      = declare[*pb.StartContainersRequest, *pb.StartContainersResponse](Containers, "startContainers")
-	StopContainers       = declare[*pb.ContainerIDs, *pb.StopContainersResponse](Containers, "stopContainers")
+	StopContainers       = declare[*pb.ContainerIDs, *pb.ContainerOutcomes](Containers, "stopContainers")
+	UpdateContainers     = declare[*pb.UpdateContainersRequest, *pb.ContainerOutcomes](Containers, "updateContainer")
+	IncreaseContainers   = declare[*pb.IncreaseContainersRequest, *pb.ContainerOutcomes](Containers, "increaseContainersResource")
+	SignalOnNode         = declare[*pb.SignalRequest, *pb.Empty](Containers, "signalToContainer")
 	GetContainerStatuses = declare[*pb.ContainerIDs, *pb.ContainerStatusesResponse](Containers, "getContainerStatuses")
 )
 

@@ -153,8 +153,11 @@ type Container struct {
 	Grant  *pb.ContainerTokenIdentifier `protobuf:"bytes,1,opt,name=grant,proto3" json:"grant,omitempty"`
 	BootId string                       `protobuf:"bytes,2,opt,name=boot_id,json=bootId,proto3" json:"boot_id,omitempty"`
 	// How to report it if the stop that was asked for is what ends it.
-	Stop          *Ending `protobuf:"bytes,3,opt,name=stop,proto3" json:"stop,omitempty"`
-	End           *Ending `protobuf:"bytes,4,opt,name=end,proto3" json:"end,omitempty"`
+	Stop          *Ending      `protobuf:"bytes,3,opt,name=stop,proto3" json:"stop,omitempty"`
+	End           *Ending      `protobuf:"bytes,4,opt,name=end,proto3" json:"end,omitempty"`
+	Placement     *Placement   `protobuf:"bytes,5,opt,name=placement,proto3" json:"placement,omitempty"`
+	Holdings      *Holdings    `protobuf:"bytes,6,opt,name=holdings,proto3" json:"holdings,omitempty"`
+	Confinement   *Confinement `protobuf:"bytes,7,opt,name=confinement,proto3" json:"confinement,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -217,10 +220,33 @@ func (x *Container) GetEnd() *Ending {
 	return nil
 }
 
+func (x *Container) GetPlacement() *Placement {
+	if x != nil {
+		return x.Placement
+	}
+	return nil
+}
+
+func (x *Container) GetHoldings() *Holdings {
+	if x != nil {
+		return x.Holdings
+	}
+	return nil
+}
+
+func (x *Container) GetConfinement() *Confinement {
+	if x != nil {
+		return x.Confinement
+	}
+	return nil
+}
+
 type Ending struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	ExitStatus    int32                  `protobuf:"varint,1,opt,name=exit_status,json=exitStatus,proto3" json:"exit_status,omitempty"`
-	Diagnostics   string                 `protobuf:"bytes,2,opt,name=diagnostics,proto3" json:"diagnostics,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	ExitStatus  int32                  `protobuf:"varint,1,opt,name=exit_status,json=exitStatus,proto3" json:"exit_status,omitempty"`
+	Diagnostics string                 `protobuf:"bytes,2,opt,name=diagnostics,proto3" json:"diagnostics,omitempty"`
+	// In a stop, only who asked and why.
+	Evidence      *pb.Evidence `protobuf:"bytes,3,opt,name=evidence,proto3" json:"evidence,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -267,6 +293,13 @@ func (x *Ending) GetDiagnostics() string {
 		return x.Diagnostics
 	}
 	return ""
+}
+
+func (x *Ending) GetEvidence() *pb.Evidence {
+	if x != nil {
+		return x.Evidence
+	}
+	return nil
 }
 
 // A forgotten container, whose token must not work again. Key: "spent/ID".
@@ -371,7 +404,7 @@ var File_internal_node_records_records_proto protoreflect.FileDescriptor
 
 const file_internal_node_records_records_proto_rawDesc = "" +
 	"\n" +
-	"#internal/node/records/records.proto\x12\vbobbin.node\x1a\x1finternal/hadoop/pb/tokens.proto\x1a internal/hadoop/pb/tracker.proto\"\xa3\x01\n" +
+	"#internal/node/records/records.proto\x12\vbobbin.node\x1a!internal/hadoop/pb/evidence.proto\x1a\x1finternal/hadoop/pb/tokens.proto\x1a internal/hadoop/pb/tracker.proto\x1a!internal/node/records/cache.proto\x1a!internal/node/records/disks.proto\x1a!internal/node/records/usage.proto\"\xa3\x01\n" +
 	"\fRegistration\x12#\n" +
 	"\rrm_identifier\x18\x01 \x01(\x03R\frmIdentifier\x12=\n" +
 	"\x0econtainer_keys\x18\x02 \x03(\v2\x16.bobbin.wire.MasterKeyR\rcontainerKeys\x12/\n" +
@@ -382,16 +415,20 @@ const file_internal_node_records_records_proto_rawDesc = "" +
 	"\bfinished\x18\x03 \x01(\bR\bfinished\x1aV\n" +
 	"\x10AttemptKeysEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x05R\x03key\x12,\n" +
-	"\x05value\x18\x02 \x01(\v2\x16.bobbin.wire.MasterKeyR\x05value:\x028\x01\"\xb1\x01\n" +
+	"\x05value\x18\x02 \x01(\v2\x16.bobbin.wire.MasterKeyR\x05value:\x028\x01\"\xd6\x02\n" +
 	"\tContainer\x12;\n" +
 	"\x05grant\x18\x01 \x01(\v2%.bobbin.wire.ContainerTokenIdentifierR\x05grant\x12\x17\n" +
 	"\aboot_id\x18\x02 \x01(\tR\x06bootId\x12'\n" +
 	"\x04stop\x18\x03 \x01(\v2\x13.bobbin.node.EndingR\x04stop\x12%\n" +
-	"\x03end\x18\x04 \x01(\v2\x13.bobbin.node.EndingR\x03end\"K\n" +
+	"\x03end\x18\x04 \x01(\v2\x13.bobbin.node.EndingR\x03end\x124\n" +
+	"\tplacement\x18\x05 \x01(\v2\x16.bobbin.node.PlacementR\tplacement\x121\n" +
+	"\bholdings\x18\x06 \x01(\v2\x15.bobbin.node.HoldingsR\bholdings\x12:\n" +
+	"\vconfinement\x18\a \x01(\v2\x18.bobbin.node.ConfinementR\vconfinement\"~\n" +
 	"\x06Ending\x12\x1f\n" +
 	"\vexit_status\x18\x01 \x01(\x05R\n" +
 	"exitStatus\x12 \n" +
-	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnostics\"*\n" +
+	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnostics\x121\n" +
+	"\bevidence\x18\x03 \x01(\v2\x15.bobbin.wire.EvidenceR\bevidence\"*\n" +
 	"\x05Spent\x12!\n" +
 	"\funtil_millis\x18\x01 \x01(\x03R\vuntilMillis\"?\n" +
 	"\bDeletion\x12\x1d\n" +
@@ -422,20 +459,28 @@ var file_internal_node_records_records_proto_goTypes = []any{
 	nil,                                 // 6: bobbin.node.Application.AttemptKeysEntry
 	(*pb.MasterKey)(nil),                // 7: bobbin.wire.MasterKey
 	(*pb.ContainerTokenIdentifier)(nil), // 8: bobbin.wire.ContainerTokenIdentifier
+	(*Placement)(nil),                   // 9: bobbin.node.Placement
+	(*Holdings)(nil),                    // 10: bobbin.node.Holdings
+	(*Confinement)(nil),                 // 11: bobbin.node.Confinement
+	(*pb.Evidence)(nil),                 // 12: bobbin.wire.Evidence
 }
 var file_internal_node_records_records_proto_depIdxs = []int32{
-	7, // 0: bobbin.node.Registration.container_keys:type_name -> bobbin.wire.MasterKey
-	7, // 1: bobbin.node.Registration.nm_keys:type_name -> bobbin.wire.MasterKey
-	6, // 2: bobbin.node.Application.attempt_keys:type_name -> bobbin.node.Application.AttemptKeysEntry
-	8, // 3: bobbin.node.Container.grant:type_name -> bobbin.wire.ContainerTokenIdentifier
-	3, // 4: bobbin.node.Container.stop:type_name -> bobbin.node.Ending
-	3, // 5: bobbin.node.Container.end:type_name -> bobbin.node.Ending
-	7, // 6: bobbin.node.Application.AttemptKeysEntry.value:type_name -> bobbin.wire.MasterKey
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	7,  // 0: bobbin.node.Registration.container_keys:type_name -> bobbin.wire.MasterKey
+	7,  // 1: bobbin.node.Registration.nm_keys:type_name -> bobbin.wire.MasterKey
+	6,  // 2: bobbin.node.Application.attempt_keys:type_name -> bobbin.node.Application.AttemptKeysEntry
+	8,  // 3: bobbin.node.Container.grant:type_name -> bobbin.wire.ContainerTokenIdentifier
+	3,  // 4: bobbin.node.Container.stop:type_name -> bobbin.node.Ending
+	3,  // 5: bobbin.node.Container.end:type_name -> bobbin.node.Ending
+	9,  // 6: bobbin.node.Container.placement:type_name -> bobbin.node.Placement
+	10, // 7: bobbin.node.Container.holdings:type_name -> bobbin.node.Holdings
+	11, // 8: bobbin.node.Container.confinement:type_name -> bobbin.node.Confinement
+	12, // 9: bobbin.node.Ending.evidence:type_name -> bobbin.wire.Evidence
+	7,  // 10: bobbin.node.Application.AttemptKeysEntry.value:type_name -> bobbin.wire.MasterKey
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_internal_node_records_records_proto_init() }
@@ -443,6 +488,9 @@ func file_internal_node_records_records_proto_init() {
 	if File_internal_node_records_records_proto != nil {
 		return
 	}
+	file_internal_node_records_cache_proto_init()
+	file_internal_node_records_disks_proto_init()
+	file_internal_node_records_usage_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -1,0 +1,52 @@
+package node
+
+import (
+	"fmt"
+
+	"github.com/bobbin-cluster/bobbin/internal/node/localize"
+	"github.com/bobbin-cluster/bobbin/internal/node/process"
+	"github.com/bobbin-cluster/bobbin/internal/node/records"
+	"github.com/bobbin-cluster/bobbin/internal/store"
+	"github.com/bobbin-cluster/bobbin/yarn"
+)
+
+// A launch is what a container needs only until its process runs.
+type launch struct {
+	*container
+	context yarn.LaunchContext
+	saved   store.Batch
+
+	// Each step leaves these for the next.
+	links    map[string]string
+	counters localize.Counters
+	process  *process.Process
+}
+
+func (l *launch) run() (*process.Process, *records.Ending) {
+	defer func() { l.context, l.links = yarn.LaunchContext{}, nil }()
+	for _, step := range []struct {
+		name string
+		do   func() error
+	}{
+		{"save the container", func() error { return l.node.journal.Wait(l.ctx, l.saved) }},
+		{"choose the container's user", func() error { return l.node.setUp(l.app) }},
+		{"make the container's directories", l.makeDirectories},
+		{"localize the container's resources", l.localize},
+		{"prepare the container's working directory", l.prepare},
+		{"launch the container", l.start},
+	} {
+		err := l.ctx.Err()
+		if err == nil {
+			err = step.do()
+		}
+		if err == nil {
+			continue
+		}
+		if stop := l.stopReason(); stop != nil {
+			return nil, stoppedBeforeLaunch(stop)
+		}
+		return nil, newEnding(yarn.ExitInvalid, fmt.Sprintf("Node %s could not %s: %v", l.node.id, step.name, err))
+	}
+	l.log.Info("container launched", "user", l.app.record.User, "size", l.size())
+	return l.process, nil
+}
