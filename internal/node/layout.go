@@ -90,6 +90,10 @@ func (l layout) checkReach(u users, log *slog.Logger) error {
 	return nil
 }
 
+// goodLocal returns the local directories that may take new files, which can be
+// none. It does no I/O, and the caller may keep the slice but not change it.
+func (l layout) goodLocal() []string { return l.local }
+
 // spread picks one of several directories, the same one after a restart.
 func spread(dirs []string, number int64) string { return dirs[uint64(number)%uint64(len(dirs))] }
 
