@@ -106,6 +106,7 @@ var (
 	logRetention = define(nm+"log.retain-seconds", "10800", "How long logs outlive their application.")
 	deleteDelay  = define(nm+"delete.debug-delay-sec", "0", "How long a finished container's files stay; -1 is for ever.")
 	killDelay    = define(nm+"sleep-delay-before-sigkill.ms", "250", "The time between SIGTERM and SIGKILL.")
+	supervised   = define(nm+"recovery.supervised", "false", "A node that is told to stop leaves its containers running, for the next one to adopt.")
 	envWhitelist = define(nm+"env-whitelist", "JAVA_HOME,HADOOP_COMMON_HOME,HADOOP_HDFS_HOME,HADOOP_CONF_DIR,CLASSPATH_PREPEND_DISTCACHE,HADOOP_YARN_HOME,HADOOP_HOME,PATH,LANG,TZ", "The node's variables that containers inherit.")
 	adminEnv     = define(nm+"admin-env", "MALLOC_ARENA_MAX=$MALLOC_ARENA_MAX", "`NAME=value` pairs for every container. The key with `.NAME` appended sets one.")
 	limitUsers   = define(nm+"linux-container-executor.nonsecure-mode.limit-users", "true", "A root node runs all containers as one user; if false, as their submitters.")

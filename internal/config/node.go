@@ -26,6 +26,7 @@ type Node struct {
 	LocalDirs, LogDirs []string
 	DeleteDelay        time.Duration // negative means never delete
 	LogRetention       time.Duration
+	Supervised         bool // something will start the node again, so a stop leaves the containers running
 
 	// Resources is what to offer. A zero field is unset: measure the machine.
 	Resources yarn.Resources
@@ -63,6 +64,7 @@ func (s *Settings) Node() (Node, error) {
 		LogDirs:      r.directories(logDirs),
 		DeleteDelay:  r.duration(deleteDelay, time.Second, -1),
 		LogRetention: r.duration(logRetention, time.Second, 0),
+		Supervised:   r.boolean(supervised),
 
 		Resources: yarn.Resources{MemoryMiB: int64(r.offered(nodeMemory)), VCores: int32(r.offered(nodeVCores))},
 

@@ -73,7 +73,7 @@ func (c *container) stopReason() *records.Ending {
 }
 
 // walk starts the goroutine that sees a container to its end. begin returns
-// either the container's process or why it has none.
+// the container's process, or why it has none, or neither if the node gave up first.
 func (n *Node) walk(c *container, begin func() (*process.Process, *records.Ending)) {
 	n.walkers.Add(1)
 	c.app.containers.Add(1)

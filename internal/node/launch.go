@@ -45,6 +45,9 @@ func (l *launch) run() (*process.Process, *records.Ending) {
 		if stop := l.stopReason(); stop != nil {
 			return nil, stoppedBeforeLaunch(stop)
 		}
+		if l.node.ctx.Err() != nil {
+			return nil, nil // left to the next node
+		}
 		return nil, newEnding(yarn.ExitInvalid, fmt.Sprintf("Node %s could not %s: %v", l.node.id, step.name, err))
 	}
 	l.log.Info("container launched", "user", l.app.record.User, "size", l.size())

@@ -200,7 +200,8 @@ func Start(options Options) (_ *Node, err error) {
 	staying, n.leave = context.WithCancel(context.Background())
 	go func() {
 		defer close(n.done)
-		n.reason = errors.Join(t.run(staying), n.stop(t))
+		reason := t.run(staying)
+		n.reason = errors.Join(reason, n.stop(t, reason))
 	}()
 	return n, nil
 }
@@ -226,17 +227,35 @@ func (n *Node) Registered() <-chan struct{} { return n.registered }
 // the RM told it to or stayed out of reach.
 func (n *Node) Done() <-chan struct{} { return n.done }
 
-// Close ends the node's containers, reports them and unregisters. Beyond the
-// containers' kill delay it takes a few seconds at most. If the node had stopped
-// by itself, Close says why. It may be called more than once.
+// Close ends the node's containers, reports them and unregisters, unless the node
+// is supervised and leaves them to the next. Beyond the containers' kill delay it
+// takes a few seconds at most. If the node had stopped by itself, Close says why.
+// It may be called more than once.
 func (n *Node) Close() error {
 	n.leave()
 	<-n.done
 	return n.reason
 }
 
-func (n *Node) stop(t *tracker) error {
+func (n *Node) stop(t *tracker, reason error) error {
 	_ = n.rpc.Close() // awaits the handlers, so no container is added from here on
+	if _, dismissed := errors.AsType[dismissal](reason); n.settings.Supervised && !n.tethers && !dismissed {
+		n.log.Info("leaving the containers running for the next start, as yarn.nodemanager.recovery.supervised is true")
+	} else {
+		n.endContainers()
+		t.unregister()
+	}
+	_ = t.rm.Close() // nothing is in flight
+	_ = n.web.Close()
+	n.abandon()
+	if !waitFor(&n.workers, stopGrace) {
+		n.log.Warn("some work on files has not finished; the next start will take it up")
+	}
+	n.log.Info("node stopped")
+	return errors.Join(n.journal.Close(), n.db.Close())
+}
+
+func (n *Node) endContainers() {
 	n.mu.Lock()
 	for _, c := range n.live {
 		n.stopLocked(c, stoppedWithNode)
@@ -245,14 +264,6 @@ func (n *Node) stop(t *tracker) error {
 	if !waitFor(&n.walkers, n.settings.KillDelay+stopGrace) {
 		n.log.Warn("some containers have not ended yet; the next start will find them")
 	}
-	t.unregister()
-	_ = n.web.Close()
-	n.abandon()
-	if !waitFor(&n.workers, stopGrace) {
-		n.log.Warn("some work on files has not finished; the next start will take it up")
-	}
-	n.log.Info("node stopped")
-	return errors.Join(n.journal.Close(), n.db.Close())
 }
 
 // waitFor is bounded because a call on a hung file system cannot be interrupted.

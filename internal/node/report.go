@@ -74,6 +74,7 @@ func (n *Node) inventory() (containers []*pb.NodeContainer, applications []*pb.A
 			NodeLabelExpression: grant.NodeLabelExpression,
 			Version:             grant.Version,
 			AllocationRequestId: grant.AllocationRequestId,
+			Evidence:            record.End.GetEvidence(),
 		})
 	}
 	return containers, applications
@@ -84,7 +85,9 @@ func (n *Node) status(responseID int32, containers []*records.Container) *pb.Nod
 		NodeId:     pb.FromNodeID(n.id),
 		ResponseId: &responseID,
 		ContainersStatuses: pb.Map(containers, func(record *records.Container) *pb.ContainerStatus {
-			return pb.FromContainerStatus(statusOf(record.Grant, record.End))
+			status := pb.FromContainerStatus(statusOf(record.Grant, record.End))
+			status.Evidence = record.End.GetEvidence()
+			return status
 		}),
 		NodeHealthStatus: n.health.status(),
 	}

@@ -185,7 +185,6 @@ func (t *tracker) heartbeat(ctx context.Context) error {
 
 // unregister reports the last containers and says goodbye, if the RM answers in time.
 func (t *tracker) unregister() {
-	defer t.rm.Close() //nolint:errcheck // nothing is in flight
 	n := t.node
 	ctx, cancel := context.WithTimeout(context.Background(), stopGrace)
 	defer cancel()

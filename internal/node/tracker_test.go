@@ -13,6 +13,7 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/token"
+	"github.com/bobbin-cluster/bobbin/internal/node/records"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -185,6 +186,42 @@ func TestCleanStop(t *testing.T) {
 		}
 	})
 	r.mustEnd(id, yarn.ExitAborted, "shutting down")
+}
+
+func TestSupervisedStopLeavesContainersRunning(t *testing.T) {
+	r := newRig(t).lively()
+	r.settings.Supervised = true
+	r.startNode()
+	survivor, doomed := r.idle("exit 3"), r.idle("")
+	must(t, r.node.Close())
+	r.with(func(rm *fakeRM) {
+		if rm.unregistered || len(rm.ends) > 0 {
+			t.Errorf("unregistered = %v, with the ends %v", rm.unregistered, rm.ends)
+		}
+	})
+	r.startNode().release(survivor)
+	r.mustEnd(survivor, 3)
+
+	// Nobody will adopt the containers of a node that the RM has dismissed.
+	r.with(func(rm *fakeRM) {
+		rm.orders = &pb.HeartbeatResponse{NodeAction: pb.NodeAction_NODE_ACTION_SHUTDOWN.Enum()}
+	})
+	<-r.node.Done()
+	r.settings.Supervised = false
+	r.startNode().mustEnd(doomed, yarn.ExitAborted, "shutting down")
+}
+
+func TestEvidenceReachesTheRM(t *testing.T) {
+	r := newRig(t)
+	evidence := &pb.Evidence{PeakMemoryBytes: new(int64(77))}
+	r.edit(saved(r.grant().ID, &records.Container{End: &records.Ending{ExitStatus: 9, Evidence: evidence}}))
+	r.startNode().awaitRM("a heartbeat", func(rm *fakeRM) bool { return len(rm.heartbeats) > 0 })
+	r.with(func(rm *fakeRM) {
+		hello, beat := rm.registrations[0].ContainerStatuses[0], rm.heartbeats[0].NodeStatus.ContainersStatuses[0]
+		if !proto.Equal(hello.Evidence, evidence) || !proto.Equal(beat.Evidence, evidence) {
+			t.Errorf("the registration has %v, and the heartbeat %v", hello, beat)
+		}
+	})
 }
 
 func TestStopWithASilentRM(t *testing.T) {
