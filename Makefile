@@ -16,7 +16,7 @@ build:
 test: fetch
 	go test -race -count=1 -timeout=20m -json $(PKG) | go run ./test/cmd/report
 
-# Hadoop and Spark go to $BOBBIN_TEST_CACHE, or else to bobbin/ in the user's cache directory.
+# Hadoop, Spark and the VM's kernel go to $BOBBIN_TEST_CACHE, or else to bobbin/ in the user's cache directory.
 fetch:
 	go run ./test/cmd/fetch
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	_ "embed" // for the pins
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -69,17 +70,22 @@ func (b bundle) need(t testing.TB) string {
 		t.Fatal(err)
 	}
 	if !exists(dir) {
-		needTools(t, b.tools...)
+		NeedTools(t, b.tools...)
 		t.Skipf("%s is not in the cache: run `make fetch`", b.name)
 	}
 	return dir
 }
 
+// errUnavailable is a download's way to say that this machine has no source for the software.
+var errUnavailable = errors.New("not available here")
+
 // Fetch downloads what the cache lacks, and reports to log. It passes over software whose tools
 // are not installed, since the tests that need it say so themselves.
 func Fetch(ctx context.Context, log io.Writer) error {
-	for _, b := range []bundle{hadoopJars, sparkHome} {
-		if err := b.fetch(ctx, log); err != nil {
+	for _, b := range []bundle{hadoopJars, sparkHome, linuxKernel} {
+		if err := b.fetch(ctx, log); errors.Is(err, errUnavailable) {
+			fmt.Fprintf(log, "not fetching %s: %v\n", b.name, err)
+		} else if err != nil {
 			return fmt.Errorf("fetching %s: %w", b.name, err)
 		}
 	}
@@ -136,7 +142,8 @@ func (b bundle) fetch(ctx context.Context, log io.Writer) error {
 	return os.RemoveAll(scratch)
 }
 
-func needTools(t testing.TB, tools ...string) {
+// NeedTools skips the test unless each of the programs is installed.
+func NeedTools(t testing.TB, tools ...string) {
 	t.Helper()
 	if tool, missing := firstMissing(tools); missing {
 		t.Skipf("%s is not installed", tool)

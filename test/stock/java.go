@@ -18,7 +18,7 @@ type Classpath []string
 // Hadoop returns the jars that pom.xml pins, or skips the test.
 func Hadoop(t testing.TB) Classpath {
 	t.Helper()
-	needTools(t, "java")
+	NeedTools(t, "java")
 	return Classpath{filepath.Join(hadoopJars.need(t), "*")}
 }
 
@@ -29,7 +29,7 @@ func HadoopDir() (string, error) { return hadoopJars.dir() }
 func Compile(t testing.TB, dir string) Classpath {
 	t.Helper()
 	hadoop := Hadoop(t)
-	needTools(t, "javac")
+	NeedTools(t, "javac")
 	sources, err := filepath.Glob(filepath.Join(dir, "*.java"))
 	if err != nil || len(sources) == 0 {
 		t.Fatalf("no Java sources in %s", dir)

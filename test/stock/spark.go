@@ -21,7 +21,7 @@ type Spark struct {
 // small and keep it on loopback; none of them is particular to Bobbin.
 func InstallSpark(t testing.TB) Spark {
 	t.Helper()
-	needTools(t, "java")
+	NeedTools(t, "java")
 	cached := sparkHome.need(t)
 	dir := OpenDir(t)
 	home := filepath.Join(dir, "spark")

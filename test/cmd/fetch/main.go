@@ -1,4 +1,4 @@
-// Command fetch downloads the pinned Hadoop and Spark that the tests run into their cache.
+// Command fetch downloads the Hadoop, Spark and Linux kernel that the tests run into their cache.
 // With -hadoop-dir it only prints where Hadoop's jars go.
 package main
 
