@@ -23,7 +23,9 @@ const (
 
 // The cached resources that a container uses.
 type Holdings struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its public and private ones, each as a path below a local directory.
+	Names         []string `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -58,13 +60,79 @@ func (*Holdings) Descriptor() ([]byte, []int) {
 	return file_internal_node_records_cache_proto_rawDescGZIP(), []int{0}
 }
 
+func (x *Holdings) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+// A public or private resource on one disk. Key: "cache/NAME:LOCAL_DIRECTORY".
+type CachedCopy struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Bytes int64                  `protobuf:"varint,1,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// When it was fetched, or its last container let go of it.
+	UsedNanos     int64 `protobuf:"varint,2,opt,name=used_nanos,json=usedNanos,proto3" json:"used_nanos,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CachedCopy) Reset() {
+	*x = CachedCopy{}
+	mi := &file_internal_node_records_cache_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CachedCopy) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CachedCopy) ProtoMessage() {}
+
+func (x *CachedCopy) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_node_records_cache_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CachedCopy.ProtoReflect.Descriptor instead.
+func (*CachedCopy) Descriptor() ([]byte, []int) {
+	return file_internal_node_records_cache_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *CachedCopy) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *CachedCopy) GetUsedNanos() int64 {
+	if x != nil {
+		return x.UsedNanos
+	}
+	return 0
+}
+
 var File_internal_node_records_cache_proto protoreflect.FileDescriptor
 
 const file_internal_node_records_cache_proto_rawDesc = "" +
 	"\n" +
-	"!internal/node/records/cache.proto\x12\vbobbin.node\"\n" +
+	"!internal/node/records/cache.proto\x12\vbobbin.node\" \n" +
+	"\bHoldings\x12\x14\n" +
+	"\x05names\x18\x01 \x03(\tR\x05names\"A\n" +
 	"\n" +
-	"\bHoldingsB8Z6github.com/bobbin-cluster/bobbin/internal/node/recordsb\x06proto3"
+	"CachedCopy\x12\x14\n" +
+	"\x05bytes\x18\x01 \x01(\x03R\x05bytes\x12\x1d\n" +
+	"\n" +
+	"used_nanos\x18\x02 \x01(\x03R\tusedNanosB8Z6github.com/bobbin-cluster/bobbin/internal/node/recordsb\x06proto3"
 
 var (
 	file_internal_node_records_cache_proto_rawDescOnce sync.Once
@@ -78,9 +146,10 @@ func file_internal_node_records_cache_proto_rawDescGZIP() []byte {
 	return file_internal_node_records_cache_proto_rawDescData
 }
 
-var file_internal_node_records_cache_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_internal_node_records_cache_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_internal_node_records_cache_proto_goTypes = []any{
-	(*Holdings)(nil), // 0: bobbin.node.Holdings
+	(*Holdings)(nil),   // 0: bobbin.node.Holdings
+	(*CachedCopy)(nil), // 1: bobbin.node.CachedCopy
 }
 var file_internal_node_records_cache_proto_depIdxs = []int32{
 	0, // [0:0] is the sub-list for method output_type
@@ -101,7 +170,7 @@ func file_internal_node_records_cache_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_node_records_cache_proto_rawDesc), len(file_internal_node_records_cache_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   1,
+			NumMessages:   2,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
