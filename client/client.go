@@ -178,11 +178,21 @@ func (c *Client) Attempts(ctx context.Context, id yarn.ApplicationID) ([]yarn.At
 }
 
 // Containers lists an attempt's containers, oldest first. Those that have ended may be missing.
+// Their Evidence leaves out its History and Processes, which Container gives.
 func (c *Client) Containers(ctx context.Context, id yarn.AttemptID) ([]yarn.ContainerReport, error) {
 	response, err := ask(ctx, c, protocol.GetContainers, &pb.AttemptRequest{ApplicationAttemptId: pb.FromAttemptID(id)})
 	reports := pb.Map(response.GetContainers(), (*pb.ContainerReport).Yarn)
 	slices.SortFunc(reports, func(a, b yarn.ContainerReport) int { return a.ID.Compare(b.ID) })
 	return reports, err
+}
+
+// Container reports on one container, which may have ended.
+func (c *Client) Container(ctx context.Context, id yarn.ContainerID) (yarn.ContainerReport, error) {
+	response, err := ask(ctx, c, protocol.GetContainer, &pb.ContainerRequest{ContainerId: pb.FromContainerID(id)})
+	if err != nil {
+		return yarn.ContainerReport{}, err
+	}
+	return response.GetContainerReport().Yarn(), nil
 }
 
 // Nodes lists the nodes that are in one of the states, or all if none is given, by id.

@@ -34,14 +34,15 @@ const (
 )
 
 // laptopDefaults let small containers be small, let any size that a node
-// can hold be asked for, and let several applications run side by side.
+// can hold be asked for, let several applications run side by side, and put up with a nearly full disk.
 var laptopDefaults = map[string]string{
-	"yarn.scheduler.minimum-allocation-mb":                             "128",
-	"yarn.scheduler.maximum-allocation-mb":                             "16777216",
-	"yarn.scheduler.maximum-allocation-vcores":                         "4096",
-	"yarn.scheduler.capacity.maximum-am-resource-percent":              "0.8",
-	"yarn.resourcemanager.nodemanagers.heartbeat-interval-ms":          "250",
-	"yarn.resourcemanager.work-preserving-recovery.scheduling-wait-ms": "0",
+	"yarn.scheduler.minimum-allocation-mb":                                          "128",
+	"yarn.scheduler.maximum-allocation-mb":                                          "16777216",
+	"yarn.scheduler.maximum-allocation-vcores":                                      "4096",
+	"yarn.scheduler.capacity.maximum-am-resource-percent":                           "0.8",
+	"yarn.resourcemanager.nodemanagers.heartbeat-interval-ms":                       "250",
+	"yarn.resourcemanager.work-preserving-recovery.scheduling-wait-ms":              "0",
+	"yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage": "99.5",
 }
 
 type localOptions struct {

@@ -11,7 +11,9 @@ import (
 // Plan is how an application is to be run.
 type Plan struct {
 	// AMRequests ask for the ApplicationMaster's container, already rounded. An unmanaged one has none.
-	AMRequests     []yarn.ResourceRequest
+	AMRequests []yarn.ResourceRequest
+	// AMAsked is its size before rounding.
+	AMAsked        yarn.Resources
 	MaxAttempts    int32
 	FailureWindow  time.Duration
 	KeepContainers bool

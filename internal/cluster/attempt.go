@@ -189,6 +189,8 @@ func (c *Cluster) endAttempt(app *application, state yarn.AttemptState, diagnost
 	for _, held := range inOrder(app.containers) {
 		if !handOver || !held.running() || held == a.am {
 			c.abort(held, "Container of a completed application")
+		} else if held.resizing != nil {
+			held.resizing.growth.Abandon()
 		}
 	}
 	if handOver {

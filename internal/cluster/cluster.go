@@ -46,6 +46,8 @@ type Config struct {
 	AMExpiry, NodeExpiry, GrantExpiry time.Duration
 	// NodeQuiet is the silence after which a node gets no more grants, though it keeps what it has.
 	NodeQuiet time.Duration
+	// AutoUpdate sends an increase to its node, without waiting for the ApplicationMaster to bring it.
+	AutoUpdate bool
 	// SchedulingWait is how long nodes have to register after a start.
 	SchedulingWait time.Duration
 }
@@ -87,6 +89,7 @@ type Cluster struct {
 	nodes map[yarn.NodeID]*node
 	// nodesByChange has the node whose state changed last at the back, and departed the node that left last.
 	nodesByChange, departed list.List
+	unhealthy               map[*node]bool
 	// awaited counts the nodes of the roster that have not registered in this era.
 	awaited  int
 	warmUp   timer
@@ -107,6 +110,7 @@ func New(now time.Time, config Config, era Era) *Cluster {
 		scheduler: sched.New(config.Scheduler),
 		apps:      map[yarn.ApplicationID]*application{},
 		nodes:     map[yarn.NodeID]*node{},
+		unhealthy: map[*node]bool{},
 	}
 	c.warmUp.fire = func() {
 		c.warmedUp = true
@@ -150,13 +154,16 @@ func (c *Cluster) NMKeyRolled() { c.nmKeyTick = c.nextTick() }
 func (c *Cluster) MaximumSize() yarn.Resources { return c.scheduler.Maximum(c.warmedUp) }
 
 func (c *Cluster) schedule() {
+	c.scheduler.ScheduleGrowths(c.grow)
 	for _, grant := range c.scheduler.Schedule(grantBudget) {
 		app := c.apps[grant.App.ID]
 		attempt := app.attempt
 		attempt.lastSequence++
 		id := yarn.ContainerID{Attempt: attempt.ID, Epoch: c.era.Epoch, Sequence: attempt.lastSequence}
 		granted := c.addContainer(app, id, grant, c.now)
+		granted.asked = grant.Ask.Size
 		if grant.IsAM {
+			granted.asked = app.plan.AMAsked
 			c.amPlaced(app, granted)
 		} else {
 			attempt.undelivered = append(attempt.undelivered, granted)

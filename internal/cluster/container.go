@@ -11,11 +11,17 @@ import (
 
 // A container is granted, then delivered to whoever will start it, then listed by its node.
 type container struct {
-	id      yarn.ContainerID
-	app     *application
-	node    *node
-	grant   sched.Grant
-	created time.Time
+	id    yarn.ContainerID
+	app   *application
+	node  *node
+	grant sched.Grant
+	// asked is the size before rounding. It is zero for one taken back after a restart.
+	asked yarn.Resources
+	// sized is since when it has had its size.
+	created, sized time.Time
+	version        int32
+	// resizing is nil until the first resize.
+	resizing *resizing
 	// delivered is when the time to start the container began to run.
 	delivered time.Time
 	unused    timer
@@ -29,6 +35,7 @@ func (k *container) live() bool    { return k.app.containers[k.id] == k }
 // Grant is a container with what its token must say.
 type Grant struct {
 	yarn.Container
+	IsAM             bool
 	Created, Expires time.Time
 }
 
@@ -41,14 +48,16 @@ func (k *container) describe() Grant {
 			Size:            k.grant.Size,
 			Priority:        k.grant.Ask.Priority,
 			RequestID:       k.grant.Ask.RequestID,
+			Version:         k.version,
 		},
+		IsAM:    k.grant.IsAM,
 		Created: k.created,
 		Expires: k.unused.at,
 	}
 }
 
 func (c *Cluster) addContainer(app *application, id yarn.ContainerID, grant sched.Grant, created time.Time) *container {
-	k := &container{id: id, app: app, node: c.nodes[grant.Node.ID], grant: grant, created: created}
+	k := &container{id: id, app: app, node: c.nodes[grant.Node.ID], grant: grant, created: created, sized: created}
 	app.containers[id], k.node.containers[id] = k, k
 	app.meter.start(grant.Size, created)
 	return k
@@ -74,7 +83,7 @@ func (c *Cluster) abort(k *container, why string) {
 		return
 	}
 	if k.running() || k.grant.IsAM {
-		c.addStray(k.node, k.id, k.grant.Size, k.listed)
+		c.addStray(k.node, k.id, k.footprint(), k.listed)
 	}
 	c.endContainer(k, yarn.ExitAborted, why)
 }
@@ -87,6 +96,9 @@ func (c *Cluster) endContainer(k *container, exit yarn.ExitStatus, diagnostics s
 	report := k.report()
 	report.State, report.Finished = yarn.ContainerComplete, c.now
 	report.ExitStatus, report.Diagnostics = exit, c.clipDiagnostics(diagnostics)
+	if rounding := c.describeRounding(k); rounding != "" && (exit == yarn.ExitPhysicalMemory || exit == yarn.ExitVirtualMemory) {
+		report.Diagnostics += "\n" + rounding
+	}
 	c.effects.EndedContainers = append(c.effects.EndedContainers, report)
 
 	ended := ending{report.ContainerStatus, k.node}
@@ -104,7 +116,8 @@ func (c *Cluster) endContainer(k *container, exit yarn.ExitStatus, diagnostics s
 
 func (c *Cluster) removeContainer(k *container) {
 	c.timers.stop(&k.unused)
-	k.app.meter.stop(k.grant.Size, k.created, c.now)
+	k.app.meter.stop(k.grant.Size, k.sized, c.now)
+	c.stopResizing(k)
 	delete(k.app.containers, k.id)
 	delete(k.node.containers, k.id)
 }

@@ -34,7 +34,7 @@ func (c *Cluster) check() error {
 	for id, n := range c.nodes {
 		var held yarn.Resources
 		for _, k := range n.containers {
-			held, count = held.Plus(k.grant.Size), count-1
+			held, count = held.Plus(k.footprint()), count-1
 		}
 		for _, s := range n.strays {
 			held = held.Plus(s.size)
@@ -187,6 +187,9 @@ func (x *chaos) callRM() {
 		return
 	case 1:
 		request.Releases = []yarn.ContainerID{{Attempt: id, Epoch: x.era.Epoch, Sequence: 1 + x.rand.Int64N(5)}}
+	case 2, 3:
+		grant := x.granted[yarn.ContainerID{Attempt: id, Epoch: x.era.Epoch, Sequence: 1 + x.rand.Int64N(3)}]
+		request.Resizes = []ResizeRequest{{grant.ID, grant.Version, yarn.Resources{MemoryMiB: x.rand.Int64N(4000)}, x.rand.IntN(2) == 0}}
 	default:
 		size := yarn.Resources{MemoryMiB: x.rand.Int64N(3000)}
 		request.Asks = []yarn.ResourceRequest{{Size: size, Location: yarn.AnyLocation, Count: x.rand.Int32N(3)}}
@@ -197,6 +200,11 @@ func (x *chaos) callRM() {
 	}
 	for _, grant := range reply.Granted {
 		x.issue(grant)
+	}
+	for _, resized := range reply.Resized {
+		if x.rand.IntN(2) == 0 {
+			x.machine(resized.Node.Host).update(resized.Grant)
+		}
 	}
 }
 

@@ -21,6 +21,8 @@ type session struct {
 	nodeTick uint64
 	// inherited holds containers of earlier attempts that turned up after registration.
 	inherited []*container
+	// resized holds containers whose new size has yet to be sent.
+	resized []*container
 }
 
 // Welcome answers an ApplicationMaster's registration.
@@ -39,6 +41,7 @@ type AllocateRequest struct {
 	Progress               float32
 	Asks                   []yarn.ResourceRequest
 	Releases               []yarn.ContainerID
+	Resizes                []ResizeRequest
 	Blacklist, Unblacklist []string
 	TrackingURL            string
 }
@@ -50,6 +53,8 @@ type Allocation struct {
 	Priority     int32
 	Granted      []Grant
 	Inherited    []Grant
+	Resized      []Resized
+	NotResized   []ResizeRefusal
 	Introduce    []yarn.NodeID
 	Completed    []yarn.ContainerStatus
 	ChangedNodes []yarn.NodeReport
@@ -142,17 +147,20 @@ func (c *Cluster) Allocate(id yarn.AttemptID, request AllocateRequest) (Allocati
 	if !c.AttemptLive(id) {
 		return Allocation{}, yarn.ErrAttemptNotFound.Withf("Application attempt %s released its own container, and has ended.", id)
 	}
+	var notResized []ResizeRefusal
 	if !app.State.Ended() {
+		notResized = c.takeResizes(app, request.Resizes, maximum)
 		c.takeRequest(app, request, maximum)
 		c.schedule()
 	}
 	s.last = c.allocation(app)
+	s.last.NotResized = notResized
 	return s.last, nil
 }
 
 func (c *Cluster) checkAllocate(app *application, request AllocateRequest, maximum yarn.Resources) error {
-	if len(request.Asks)+len(request.Blacklist)+len(request.Unblacklist) > maxRows {
-		return yarn.ErrInvalidResourceRequest.Withf("Invalid resource request: one call may have %d asks and blacklist changes.", maxRows)
+	if len(request.Asks)+len(request.Resizes)+len(request.Blacklist)+len(request.Unblacklist) > maxRows {
+		return yarn.ErrInvalidResourceRequest.Withf("Invalid resource request: one call may have %d asks, resizes and blacklist changes.", maxRows)
 	}
 	for _, ask := range request.Asks {
 		if err := c.checkSize(ask.Size, maximum); err != nil {
@@ -236,6 +244,13 @@ func (c *Cluster) allocation(app *application) Allocation {
 		}
 	}
 	s.inherited = nil
+	for _, held := range s.resized {
+		if held.live() && held.resizing.untold {
+			reply.Resized = append(reply.Resized, c.tellResized(held))
+			reply.Introduce = c.introduce(s, held.node, reply.Introduce)
+		}
+	}
+	s.resized = nil
 
 	for _, ended := range app.untold {
 		reply.Completed = append(reply.Completed, ended.status)

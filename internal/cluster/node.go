@@ -118,6 +118,9 @@ func (c *Cluster) setState(n *node, state yarn.NodeState) {
 	}
 	n.state, n.changedTick, n.inChanges = state, c.nextTick(), c.nodesByChange.PushBack(n)
 
+	if delete(c.unhealthy, n); state == yarn.NodeUnhealthy {
+		c.unhealthy[n] = true
+	}
 	if state == yarn.NodeRunning {
 		c.scheduler.Offer(&n.Node, n.capacity)
 	} else {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/bobbin-cluster/bobbin/internal/sched"
 	"github.com/bobbin-cluster/bobbin/yarn"
@@ -52,7 +53,7 @@ func (c *Cluster) whyWaiting(app *application) string {
 	switch a.State {
 	case yarn.AttemptScheduled:
 		if refusals := c.scheduler.Refusals(app.demand); len(refusals) > 0 {
-			return describeRefusal(refusals[0])
+			return describeRefusal(refusals[0]) + c.describeUnhealthy(refusals[0].Rule)
 		}
 		return waitingForAM
 	case yarn.AttemptLaunched:
@@ -90,6 +91,42 @@ func describeRefusal(r sched.Refusal) string {
 	}
 }
 
+// describeUnhealthy quotes one node's own account, where the lack of nodes is why an application waits.
+func (c *Cluster) describeUnhealthy(rule sched.Rule) string {
+	if len(c.unhealthy) == 0 || rule == sched.Paused || rule == sched.AMShare {
+		return ""
+	}
+	var first *node
+	for n := range c.unhealthy {
+		if first == nil || n.ID.Compare(first.ID) < 0 {
+			first = n
+		}
+	}
+	others := ""
+	if len(c.unhealthy) > 1 {
+		others = fmt.Sprintf(", like %d more", len(c.unhealthy)-1)
+	}
+	return fmt.Sprintf(" Node %s is unhealthy%s: %s", first.ID, others, first.health.Report)
+}
+
+// describeRounding is empty unless a container's size is not the one that was asked for.
+func (c *Cluster) describeRounding(k *container) string {
+	asked, size := k.asked, k.grant.Size
+	var causes []string
+	if asked.MemoryMiB > 0 && asked.MemoryMiB != size.MemoryMiB {
+		causes = append(causes, fmt.Sprintf("memory rounds up to a multiple of yarn.scheduler.minimum-allocation-mb, %d", c.config.Scheduler.Minimum.MemoryMiB))
+	}
+	if asked.VCores > size.VCores {
+		causes = append(causes, "yarn.scheduler.capacity.resource-calculator counts only memory")
+	} else if asked.VCores > 0 && asked.VCores < size.VCores {
+		causes = append(causes, fmt.Sprintf("vcores round up to a multiple of yarn.scheduler.minimum-allocation-vcores, %d", c.config.Scheduler.Minimum.VCores))
+	}
+	if len(causes) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("Asked for %s and was granted %s: %s.", asked, size, strings.Join(causes, "; "))
+}
+
 // AwaitsUnmanagedAM reports whether an attempt's token should be given to its submitter.
 func (c *Cluster) AwaitsUnmanagedAM(id yarn.AttemptID) bool {
 	app := c.current(id)
@@ -119,10 +156,20 @@ func (c *Cluster) ContainerIDs(id yarn.ApplicationID) []yarn.ContainerID {
 
 // ContainerReport describes a live container.
 func (c *Cluster) ContainerReport(id yarn.ContainerID) (yarn.ContainerReport, bool) {
-	if app := c.apps[id.Attempt.Application]; app != nil && app.containers[id] != nil {
-		return app.containers[id].report(), true
+	k := c.container(id)
+	if k == nil {
+		return yarn.ContainerReport{}, false
 	}
-	return yarn.ContainerReport{}, false
+	report := k.report()
+	report.Diagnostics = strings.TrimSpace(c.describeRounding(k) + " " + c.describeGrowth(k))
+	return report, true
+}
+
+func (c *Cluster) container(id yarn.ContainerID) *container {
+	if app := c.apps[id.Attempt.Application]; app != nil {
+		return app.containers[id]
+	}
+	return nil
 }
 
 // report calls a container RUNNING from its grant, as Hadoop's ResourceManager does.
@@ -134,6 +181,7 @@ func (k *container) report() yarn.ContainerReport {
 		LogURL:          "http://" + k.node.httpAddress + "/node/containerlogs/" + k.id.String() + "/" + url.PathEscape(k.app.User),
 		Priority:        k.grant.Ask.Priority,
 		Created:         k.created,
+		Asked:           k.asked,
 	}
 }
 

@@ -45,8 +45,7 @@ func (c *Cluster) Submit(user string, s yarn.Submission, amRequests []yarn.Resou
 	}
 	plan := Plan{MaxAttempts: c.maxAttempts(s.MaxAttempts), FailureWindow: s.FailureWindow, KeepContainers: s.KeepContainers}
 	if !s.Unmanaged {
-		var err error
-		if plan.AMRequests, err = c.planAM(s.AMSize, amRequests); err != nil {
+		if err := c.planAM(&plan, s.AMSize, amRequests); err != nil {
 			return err
 		}
 	}
@@ -114,35 +113,34 @@ func (c *Cluster) maxAttempts(asked int32) int32 {
 }
 
 // planAM turns what a submission says of its ApplicationMaster into requests for one container.
-func (c *Cluster) planAM(size yarn.Resources, requests []yarn.ResourceRequest) ([]yarn.ResourceRequest, error) {
+func (c *Cluster) planAM(plan *Plan, size yarn.Resources, requests []yarn.ResourceRequest) error {
 	if len(requests) == 0 {
 		requests = []yarn.ResourceRequest{{Location: yarn.AnyLocation, Size: size}}
 	}
 	if len(requests) > maxAMRequests {
-		return nil, yarn.ErrInvalidResourceRequest.Withf("Invalid resource request: an ApplicationMaster may name %d locations, not %d.", maxAMRequests, len(requests))
+		return yarn.ErrInvalidResourceRequest.Withf("Invalid resource request: an ApplicationMaster may name %d locations, not %d.", maxAMRequests, len(requests))
 	}
 	anywhere := 0
 	for _, request := range requests {
 		if err := checkLocation(request.Location); err != nil {
-			return nil, err
+			return err
 		}
 		if request.Location == yarn.AnyLocation {
 			anywhere, size = anywhere+1, request.Size
 		}
 	}
 	if anywhere != 1 {
-		return nil, yarn.ErrInvalidResourceRequest.Withf("Invalid resource request: an ApplicationMaster needs one request for *, not %d.", anywhere)
+		return yarn.ErrInvalidResourceRequest.Withf("Invalid resource request: an ApplicationMaster needs one request for *, not %d.", anywhere)
 	}
 	maximum := c.MaximumSize()
 	if err := c.checkSize(size, maximum); err != nil {
-		return nil, err
+		return err
 	}
-	size = c.scheduler.Round(size, maximum)
-	planned := make([]yarn.ResourceRequest, len(requests))
-	for i, request := range requests {
-		planned[i] = yarn.ResourceRequest{RequestID: amRequestID, Size: size, Location: request.Location, Count: 1, Strict: request.Strict}
+	plan.AMAsked, size = size, c.scheduler.Round(size, maximum)
+	for _, request := range requests {
+		plan.AMRequests = append(plan.AMRequests, yarn.ResourceRequest{RequestID: amRequestID, Size: size, Location: request.Location, Count: 1, Strict: request.Strict})
 	}
-	return planned, nil
+	return nil
 }
 
 // checkSize looks at vcores even where they are not counted, as Hadoop does.

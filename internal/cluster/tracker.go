@@ -26,6 +26,7 @@ type NodeContainer struct {
 	yarn.ContainerStatus
 	Priority  int32
 	RequestID int64
+	Version   int32
 	Created   time.Time
 }
 
@@ -43,7 +44,9 @@ type Orders struct {
 	Kill       []yarn.ContainerID
 	Forget     []yarn.ContainerID
 	// Finish lists the applications whose files can go.
-	Finish []yarn.ApplicationID
+	Finish  []yarn.ApplicationID
+	Resize  []Resize
+	Signals []Signal
 }
 
 // RegisterNode admits a node. An error means that it should shut down.
@@ -111,6 +114,7 @@ func (c *Cluster) Heartbeat(h Heartbeat) (Orders, error) {
 		// The last reply was lost. Its orders go out again, with whatever is new.
 		n.orders.Forget = slices.Concat(n.sent.Forget, n.orders.Forget)
 		n.orders.Finish = slices.Concat(n.sent.Finish, n.orders.Finish)
+		n.orders.Signals = slices.Concat(n.sent.Signals, n.orders.Signals)
 	case h.ResponseID != n.sent.ResponseID:
 		return Orders{}, yarn.ErrRefused.Withf("Node %s answered reply %d, but the last was %d.", h.ID, h.ResponseID, n.sent.ResponseID)
 	}
@@ -124,12 +128,14 @@ func (c *Cluster) Heartbeat(h Heartbeat) (Orders, error) {
 	for _, status := range h.Containers {
 		if _, isStray := n.strays[status.ID]; isStray {
 			n.orders.Kill = append(n.orders.Kill, status.ID)
+		} else if k := n.containers[status.ID]; k != nil && !repeated && c.takeSize(k, status.Size) {
+			n.orders.Resize = append(n.orders.Resize, Resize{c.describeResized(k), k.app.User})
 		}
 	}
 	slices.SortFunc(n.orders.Forget, yarn.ContainerID.Compare)
 	slices.SortFunc(n.orders.Finish, yarn.ApplicationID.Compare)
-	n.sent = Orders{nextResponseID(h.ResponseID), n.orders.Kill, slices.Compact(n.orders.Forget), slices.Compact(n.orders.Finish)}
-	n.orders = Orders{}
+	n.sent, n.orders = n.orders, Orders{}
+	n.sent.ResponseID, n.sent.Forget, n.sent.Finish = nextResponseID(h.ResponseID), slices.Compact(n.sent.Forget), slices.Compact(n.sent.Finish)
 	return n.sent, nil
 }
 
@@ -212,7 +218,15 @@ func (c *Cluster) noteFiles(n *node, id yarn.ApplicationID) {
 func (c *Cluster) adopt(n *node, found NodeContainer) {
 	id := found.ID
 	app := c.apps[id.Attempt.Application]
-	if app == nil || app.over() || id.Epoch >= c.era.Epoch || app.containers[id] != nil {
+	if app == nil || app.over() || id.Epoch >= c.era.Epoch {
+		return
+	}
+	size := found.Size.Max(yarn.Resources{}).Min(maxNodeCapacity)
+	if am := app.containers[id]; am != nil {
+		if found.Version > 0 { // It was saved with the size that it started at.
+			c.setSize(am, size)
+			am.version = found.Version
+		}
 		return
 	}
 	a := app.attempt
@@ -221,8 +235,9 @@ func (c *Cluster) adopt(n *node, found NodeContainer) {
 	if inherited && (!app.plan.KeepContainers || id.Sequence == 1 && found.RequestID == amRequestID && found.Priority == 0) {
 		return
 	}
-	ask := sched.AskKey{Priority: found.Priority, RequestID: found.RequestID, Size: found.Size.Max(yarn.Resources{}).Min(maxNodeCapacity)}
+	ask := sched.AskKey{Priority: found.Priority, RequestID: found.RequestID, Size: size}
 	k := c.addContainer(app, id, c.scheduler.Adopt(app.demand, &n.Node, ask, false), found.Created)
+	k.version = found.Version
 	c.deliver(k)
 	if inherited && a.session != nil {
 		a.session.inherited = append(a.session.inherited, k)

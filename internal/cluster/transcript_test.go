@@ -57,6 +57,7 @@ var commands = map[string]func(*story) error{
 		config.Scheduler.AMShare = float64(s.number("am-percent", 100)) / 100
 		config.Scheduler.AMAvoidShare = float64(s.number("avoid-percent", 0)) / 100
 		config.Scheduler.CountVCores = s.line.HasArg("count-vcores")
+		config.AutoUpdate = s.line.HasArg("auto-update")
 		config.MaxApplications = s.number("max-apps", config.MaxApplications)
 		s.world = newWorld(config, s.narrate)
 		return nil
@@ -101,6 +102,22 @@ var commands = map[string]func(*story) error{
 		s.machine(grant.Node.Host).start(grant)
 		s.step(func(c *Cluster) { c.AMLaunched(grant.ID, nil) })
 		return s.beat(s.machine(grant.Node.Host))
+	},
+	// update brings a container's newest token to its node.
+	"update": func(s *story) error {
+		grant := s.container(s.subject())
+		s.machine(grant.Node.Host).update(grant)
+		return s.beat(s.machine(grant.Node.Host))
+	},
+	"signal": func(s *story) (err error) {
+		s.step(func(c *Cluster) { err = c.Signal(Signal{s.container(s.subject()).ID, yarn.SignalThreadDump}) })
+		return err
+	},
+	"container": func(s *story) error {
+		report, _ := s.cluster.ContainerReport(s.container(s.subject()).ID)
+		node, _ := s.cluster.NodeReport(report.Node)
+		s.say("%s, of the node's %d MiB in use. %s", report.Size, node.Used.MemoryMiB, report.Diagnostics)
+		return nil
 	},
 	"launch-fails": func(s *story) error {
 		s.step(func(c *Cluster) { c.AMLaunched(s.container(s.subject()).ID, errors.New("connection refused")) })
@@ -197,6 +214,12 @@ func (s *story) allocateCommand() error {
 	for _, name := range s.list("release") {
 		request.Releases = append(request.Releases, s.container(name).ID)
 	}
+	for _, verb := range []string{"grow", "shrink"} {
+		for _, name := range s.list(verb) {
+			grant := s.container(name)
+			request.Resizes = append(request.Resizes, ResizeRequest{grant.ID, int32(s.number("version", int(grant.Version))), s.size(1), verb == "grow"})
+		}
+	}
 	reply, err := s.allocate(id, request)
 	if err != nil {
 		return err
@@ -205,6 +228,12 @@ func (s *story) allocateCommand() error {
 	s.say("reply %d, headroom %d MiB", reply.ResponseID, reply.Headroom.MemoryMiB)
 	s.sayGrants("granted", reply.Granted, nil)
 	s.sayGrants("inherited", reply.Inherited, reply.Introduce)
+	for _, r := range reply.Resized {
+		s.say("resized %s to %s, version %d, increased: %v", s.name(r.ID), r.Size, r.Version, r.Increased)
+	}
+	for _, r := range reply.NotResized {
+		s.say("not resized: %s, %s, version %d", s.name(r.ID), r.Reason, r.CurrentVersion)
+	}
 	for _, status := range reply.Completed {
 		s.say("completed %s: %d %s", s.name(status.ID), status.ExitStatus, status.Diagnostics)
 	}
@@ -218,6 +247,12 @@ func (s *story) beat(m *machine) error {
 	orders, err := s.heartbeat(m, s.line.HasArg("reply-lost"))
 	for _, id := range orders.Kill {
 		s.say("%s: kill %s", m.id.Host, s.name(id))
+	}
+	for _, r := range orders.Resize {
+		s.say("%s: resize %s to %s, version %d", m.id.Host, s.name(r.ID), r.Size, r.Version)
+	}
+	for _, signal := range orders.Signals {
+		s.say("%s: %s for %s", m.id.Host, signal.Signal, s.name(signal.ID))
 	}
 	for _, id := range orders.Forget {
 		s.say("%s: forget %s", m.id.Host, s.name(id))

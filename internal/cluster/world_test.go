@@ -152,8 +152,15 @@ func (m *machine) health() Health {
 
 func (m *machine) start(grant Grant) {
 	status := yarn.ContainerStatus{ID: grant.ID, State: yarn.ContainerRunning, Size: grant.Size}
-	m.containers[grant.ID] = NodeContainer{status, grant.Priority, grant.RequestID, grant.Created}
+	m.containers[grant.ID] = NodeContainer{status, grant.Priority, grant.RequestID, grant.Version, grant.Created}
 	m.files[grant.ID.Attempt.Application] = true
+}
+
+func (m *machine) update(grant Grant) {
+	if k, ok := m.containers[grant.ID]; ok && grant.Version > k.Version {
+		k.Size, k.Version = grant.Size, grant.Version
+		m.containers[grant.ID] = k
+	}
 }
 
 func (m *machine) exit(id yarn.ContainerID, status yarn.ExitStatus) {
@@ -186,6 +193,9 @@ func (w *world) heartbeat(m *machine, loseReply bool) (orders Orders, err error)
 	for _, id := range orders.Kill {
 		m.exit(id, yarn.ExitKilledByRM)
 	}
+	for _, resize := range orders.Resize {
+		m.update(resize.Grant)
+	}
 	for _, id := range orders.Forget {
 		delete(m.containers, id)
 	}
@@ -199,6 +209,9 @@ func (w *world) allocate(id yarn.AttemptID, request AllocateRequest) (reply Allo
 	w.step(func(c *Cluster) { reply, err = c.Allocate(id, request) })
 	for _, grant := range reply.Granted {
 		w.granted[grant.ID] = grant
+	}
+	for _, resized := range reply.Resized {
+		w.granted[resized.ID] = resized.Grant
 	}
 	return reply, err
 }

@@ -22,6 +22,8 @@ type ResourceManager struct {
 	MaxPriority                  int32
 	SchedulingWait               time.Duration // for nodes, after a restart
 
+	AutoUpdate bool // increases go to nodes in heartbeats, as decreases do
+
 	MaxAttempts          int // for an application that names no number
 	GlobalMaxAttempts    int // the most that one may name
 	AMBlacklisting       bool
@@ -57,6 +59,7 @@ func (s *Settings) ResourceManager() (ResourceManager, error) {
 		MaxPriority:     int32(r.integer(maxPriority, 0)),
 		SchedulingWait:  r.duration(recoveryWait, time.Millisecond, 0),
 
+		AutoUpdate:           r.boolean(autoUpdate),
 		MaxAttempts:          r.integer(maxAttempts, 1),
 		GlobalMaxAttempts:    r.integer(r.either(globalMaxAttempts, maxAttempts), 1),
 		AMBlacklisting:       r.boolean(amBlacklisting),
@@ -117,3 +120,5 @@ func (r *reader) keyInterval(k, expiryKey key, expiry time.Duration) time.Durati
 	}
 	return interval
 }
+
+var autoUpdate = define(rm+"auto-update.containers", "false", "Sends a container's increase to its node, without waiting for the ApplicationMaster to.")

@@ -159,7 +159,7 @@ func TestWhatIsUnsupportedIsRefusedByName(t *testing.T) {
 	r.mustBe(start(&pb.LaunchContext{LocalResources: map[string]*pb.LocalResource{"x": {}}}).container, ".YarnException", "Null resource URL")
 	r.mustBe(start(&pb.LaunchContext{Command: []string{strings.Repeat(" ", protocol.MaxLaunchBytes)}}).container, ".YarnException", "larger than 16 MiB")
 	r.mustBe(start(&pb.LaunchContext{Tokens: []byte("junk")}).call, ".YarnException", "cannot be read")
-	r.mustBe(am.Call(t.Context(), "signalToContainer", &pb.Empty{}, &pb.Empty{}), ".RpcNoSuchMethodException", "signalToContainer")
+	r.mustBe(am.Call(t.Context(), "reInitializeContainer", &pb.Empty{}, &pb.Empty{}), ".RpcNoSuchMethodException", "reInitializeContainer")
 }
 
 func TestOneRefusalSparesTheRestOfTheCall(t *testing.T) {

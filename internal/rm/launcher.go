@@ -62,7 +62,7 @@ func (rm *RM) startAM(node *ipc.Client, launch cluster.Launch) (retry bool, err 
 	response, err := protocol.StartContainers.Call(ctx, node, &pb.StartContainersRequest{
 		StartContainerRequest: []*pb.ContainerStart{{
 			ContainerLaunchContext: launchContext,
-			ContainerToken:         pb.FromToken(rm.containerToken(launch.Grant, launch.User, true)),
+			ContainerToken:         pb.FromToken(rm.containerToken(launch.Grant, launch.User)),
 		}},
 	})
 	if err == nil {

@@ -121,6 +121,7 @@ func (rm *RM) getContainer(ctx context.Context, _ ipc.Caller, request *pb.Contai
 	if !live {
 		rm.awaitHistory(ctx)
 		report, err = rm.archive.Container(id)
+		report.Evidence = rm.archive.Evidence(id)
 	}
 	if errors.Is(err, store.ErrNotFound) {
 		err = yarn.ErrContainerNotFound.Withf("Container with id '%s' doesn't exist in RM.", id)
@@ -145,6 +146,9 @@ func (rm *RM) getContainers(ctx context.Context, _ ipc.Caller, request *pb.Attem
 	}
 	list := listing[*pb.ContainerReport]{limit: unlimited}
 	for report := range reports {
+		if report.State == yarn.ContainerComplete {
+			report.Evidence = summary(rm.archive.Evidence(report.ID))
+		}
 		if !list.add(pb.FromContainerReport(report)) {
 			break
 		}

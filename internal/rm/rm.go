@@ -212,6 +212,7 @@ func clusterConfig(s config.ResourceManager) cluster.Config {
 		NodeQuiet:         max(missedHeartbeats*s.HeartbeatInterval, shortestQuiet),
 		NodeExpiry:        s.NodeExpiry,
 		GrantExpiry:       s.ContainerExpiry,
+		AutoUpdate:        s.AutoUpdate,
 		SchedulingWait:    s.SchedulingWait,
 	}
 }

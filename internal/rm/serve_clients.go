@@ -24,6 +24,7 @@ func (rm *RM) handleClients(server *ipc.Server) {
 	protocol.SubmitApplication.Handle(server, rm.submit)
 	protocol.KillApplication.Handle(server, rm.kill)
 	protocol.FailAttempt.Handle(server, rm.failAttempt)
+	protocol.SignalContainer.Handle(server, rm.signal)
 
 	protocol.GetApplication.Handle(server, rm.getApplication)
 	protocol.GetApplications.Handle(server, rm.getApplications)
@@ -111,6 +112,18 @@ func (rm *RM) failAttempt(ctx context.Context, _ ipc.Caller, request *pb.Attempt
 		return nil, err
 	}
 	return &pb.Empty{}, rm.withApplication(ctx, id.Application, func(core *cluster.Cluster) { core.FailAttempt(id) })
+}
+
+func (rm *RM) signal(_ context.Context, caller ipc.Caller, request *pb.SignalRequest) (_ *pb.Empty, err error) {
+	signal := cluster.Signal{ID: request.GetContainerId().Yarn(), Signal: request.GetCommand().Yarn()}
+	if signal.Signal == "" {
+		return nil, unsupported(fmt.Sprint("the signal ", request.GetCommand()))
+	}
+	rm.step(func(core *cluster.Cluster) { err = core.Signal(signal) })
+	if err == nil {
+		rm.log.Info("container to be signalled", "container", signal.ID, "signal", signal.Signal, "user", caller.User)
+	}
+	return &pb.Empty{}, err
 }
 
 // withApplication is stepDurably, and an error if the application is neither in memory nor in the store.

@@ -66,6 +66,7 @@ func (rm *RM) allocate(_ context.Context, caller ipc.Caller, request *pb.Allocat
 		Progress:    request.GetProgress(),
 		Asks:        pb.Map(request.GetAsk(), (*pb.ResourceRequest).Yarn),
 		Releases:    pb.Map(request.GetRelease(), (*pb.ContainerID).Yarn),
+		Resizes:     pb.Map(request.GetUpdateRequests(), resizeRequest),
 		Blacklist:   request.GetBlacklistRequest().GetBlacklistAdditions(),
 		Unblacklist: request.GetBlacklistRequest().GetBlacklistRemovals(),
 		TrackingURL: request.GetTrackingUrl(),
@@ -87,6 +88,10 @@ func (rm *RM) allocate(_ context.Context, caller ipc.Caller, request *pb.Allocat
 		Limit:                          pb.FromResources(reply.Headroom),
 		NumClusterNodes:                new(int32(reply.NodeCount)),
 		ApplicationPriority:            pb.FromPriority(reply.Priority),
+		UpdateErrors:                   pb.Map(reply.NotResized, updateError),
+		UpdatedContainers: pb.Map(reply.Resized, func(r cluster.Resized) *pb.UpdatedContainer {
+			return &pb.UpdatedContainer{UpdateType: updateType(r.Increased), Container: rm.sign(r.Grant, reply.User)}
+		}),
 	}
 	if next := rm.keys.amrm.ring().Next; !next.IsZero() && next.ID != claim.KeyID {
 		response.AmRmToken = pb.FromToken(rm.amrmToken(claim.Attempt))
@@ -107,10 +112,41 @@ func (rm *RM) finishAM(ctx context.Context, caller ipc.Caller, request *pb.Finis
 }
 
 func (rm *RM) signed(grants []cluster.Grant, user string) []*pb.Container {
-	return pb.Map(grants, func(grant cluster.Grant) *pb.Container {
-		grant.Token = rm.containerToken(grant, user, false)
-		return pb.FromContainer(grant.Container)
-	})
+	return pb.Map(grants, func(grant cluster.Grant) *pb.Container { return rm.sign(grant, user) })
+}
+
+func (rm *RM) sign(grant cluster.Grant, user string) *pb.Container {
+	grant.Token = rm.containerToken(grant, user)
+	return pb.FromContainer(grant.Container)
+}
+
+func resizeRequest(m *pb.UpdateRequest) cluster.ResizeRequest {
+	return cluster.ResizeRequest{
+		ID:       m.GetContainerId().Yarn(),
+		Version:  m.GetContainerVersion(),
+		Size:     m.GetCapability().Yarn(),
+		Increase: m.GetUpdateType() == pb.UpdateType_UPDATE_TYPE_INCREASE_RESOURCE,
+	}
+}
+
+func updateType(increase bool) *pb.UpdateType {
+	if increase {
+		return pb.UpdateType_UPDATE_TYPE_INCREASE_RESOURCE.Enum()
+	}
+	return pb.UpdateType_UPDATE_TYPE_DECREASE_RESOURCE.Enum()
+}
+
+func updateError(r cluster.ResizeRefusal) *pb.UpdateError {
+	return &pb.UpdateError{
+		Reason:                  new(string(r.Reason)),
+		CurrentContainerVersion: &r.CurrentVersion,
+		UpdateRequest: &pb.UpdateRequest{
+			ContainerId:      pb.FromContainerID(r.ID),
+			ContainerVersion: &r.Version,
+			Capability:       pb.FromResources(r.Size),
+			UpdateType:       updateType(r.Increase),
+		},
+	}
 }
 
 func (rm *RM) nodeTokens(id yarn.AttemptID, nodes []yarn.NodeID, user string) []*pb.NodeToken {

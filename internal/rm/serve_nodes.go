@@ -25,6 +25,7 @@ func (rm *RM) registerNode(ctx context.Context, _ ipc.Caller, request *pb.Regist
 		Containers:   pb.Map(request.GetContainerStatuses(), nodeContainer),
 		Applications: pb.Map(request.GetRunningApplications(), (*pb.ApplicationID).Yarn),
 	}
+	saveEvidence(rm, request.GetContainerStatuses(), (*pb.NodeContainer).GetContainerState)
 	var refusal error
 	batch := rm.step(func(core *cluster.Cluster) { refusal = core.RegisterNode(registration) })
 	if refusal != nil {
@@ -57,6 +58,7 @@ func (rm *RM) heartbeat(_ context.Context, _ ipc.Caller, request *pb.HeartbeatRe
 		Health:     health(status.GetNodeHealthStatus()),
 		Containers: pb.Map(status.GetContainersStatuses(), (*pb.ContainerStatus).Yarn),
 	}
+	saveEvidence(rm, status.GetContainersStatuses(), (*pb.ContainerStatus).GetState)
 	var orders cluster.Orders
 	var lostTrack error
 	rm.step(func(core *cluster.Cluster) { orders, lostTrack = core.Heartbeat(heartbeat) })
@@ -70,6 +72,10 @@ func (rm *RM) heartbeat(_ context.Context, _ ipc.Caller, request *pb.HeartbeatRe
 		response.ContainersToCleanup = pb.Map(orders.Kill, pb.FromContainerID)
 		response.ContainersToBeRemovedFromNm = pb.Map(orders.Forget, pb.FromContainerID)
 		response.ApplicationsToCleanup = pb.Map(orders.Finish, pb.FromApplicationID)
+		response.ContainersToUpdate = pb.Map(orders.Resize, func(r cluster.Resize) *pb.Container { return rm.sign(r.Grant, r.User) })
+		response.ContainersToSignal = pb.Map(orders.Signals, func(s cluster.Signal) *pb.SignalRequest {
+			return &pb.SignalRequest{ContainerId: pb.FromContainerID(s.ID), Command: pb.FromSignal(s.Signal)}
+		})
 		response.ContainerTokenMasterKey = newerKey(&rm.keys.container, request.GetLastKnownContainerTokenMasterKey())
 		response.NmTokenMasterKey = newerKey(&rm.keys.nm, request.GetLastKnownNmTokenMasterKey())
 	}
@@ -98,6 +104,7 @@ func nodeContainer(m *pb.NodeContainer) cluster.NodeContainer {
 		ContainerStatus: status.Yarn(),
 		Priority:        m.GetPriority().Yarn(),
 		RequestID:       m.GetAllocationRequestId(),
+		Version:         m.GetVersion(),
 		Created:         pb.Time(m.GetCreationTime()),
 	}
 }

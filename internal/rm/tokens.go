@@ -19,7 +19,7 @@ func (rm *RM) nmToken(id yarn.AttemptID, node yarn.NodeID, user string) yarn.Tok
 	return token.NM{Attempt: id, Node: node, User: user}.Sign(rm.keys.nm.current(), node.String())
 }
 
-func (rm *RM) containerToken(grant cluster.Grant, user string, isAM bool) yarn.Token {
+func (rm *RM) containerToken(grant cluster.Grant, user string) yarn.Token {
 	node := grant.Node.String()
 	return token.Container{
 		ID:           grant.ID,
@@ -30,7 +30,8 @@ func (rm *RM) containerToken(grant cluster.Grant, user string, isAM bool) yarn.T
 		Created:      grant.Created,
 		RMIdentifier: rm.era.Timestamp,
 		Priority:     grant.Priority,
-		IsAM:         isAM,
+		IsAM:         grant.IsAM,
+		Version:      grant.Version,
 		RequestID:    grant.RequestID,
 	}.Sign(rm.keys.container.current(), node)
 }

@@ -32,11 +32,16 @@ func checkSubmission(s *pb.Submission) error {
 }
 
 func checkAllocate(request *pb.AllocateRequest) error {
-	switch {
-	case len(request.GetSchedulingRequests()) > 0:
+	if len(request.GetSchedulingRequests()) > 0 {
 		return unsupported("scheduling requests and their placement constraints")
-	case len(request.GetUpdateRequests()) > 0:
-		return unsupported("container updates")
+	}
+	for _, update := range request.GetUpdateRequests() {
+		if kind := update.GetUpdateType(); kind != pb.UpdateType_UPDATE_TYPE_INCREASE_RESOURCE && kind != pb.UpdateType_UPDATE_TYPE_DECREASE_RESOURCE {
+			return unsupported("container updates that promote or demote")
+		}
+		if err := checkResource(update.GetCapability()); err != nil {
+			return err
+		}
 	}
 	return checkAsks(request.GetAsk())
 }

@@ -42,6 +42,7 @@ type Scheduler struct {
 
 	// waiting is in the order of service. It may hold applications that no longer want anything.
 	waiting []*App
+	growths []*Growth
 	// roomGrew means that any waiting application may now fit, and askedAnew that a changed one may.
 	roomGrew, askedAnew bool
 }

@@ -51,7 +51,7 @@ func TestValuesSurviveTheWire(t *testing.T) {
 		},
 	}, FromSubmission)
 	survives(t, yarn.ResourceRequest{Priority: 1, RequestID: 2, Size: size, Location: "l", Count: 3, Strict: true}, FromResourceRequest)
-	survives(t, yarn.Container{ID: container, Node: node, NodeHTTPAddress: "n:1", Size: size, Priority: 2, RequestID: 3,
+	survives(t, yarn.Container{ID: container, Node: node, NodeHTTPAddress: "n:1", Size: size, Priority: 2, RequestID: 3, Version: 4,
 		Token: yarn.Token{Identifier: []byte{1}, Password: []byte{2}, Kind: "k", Service: "s"}}, FromContainer)
 	survives(t, status, FromContainerStatus)
 
@@ -63,7 +63,14 @@ func TestValuesSurviveTheWire(t *testing.T) {
 	}, func(r yarn.ApplicationReport) *ApplicationReport { return FromApplicationReport(r, at(1)) })
 	survives(t, yarn.AttemptReport{ID: attempt, State: yarn.AttemptFinishing, Diagnostics: "d", AM: am, AMContainer: container, Started: at(1), Finished: at(2)}, FromAttemptReport)
 	survives(t, yarn.AttemptReport{ID: attempt, State: yarn.AttemptScheduled}, FromAttemptReport)
-	survives(t, yarn.ContainerReport{ContainerStatus: status, Node: node, NodeHTTPAddress: "n:1", LogURL: "l", Priority: 1, Created: at(1), Finished: at(2)}, FromContainerReport)
+	survives(t, yarn.ContainerReport{ContainerStatus: status, Node: node, NodeHTTPAddress: "n:1", LogURL: "l", Priority: 1, Created: at(1), Finished: at(2), Asked: size.Plus(size),
+		Evidence: &yarn.Evidence{
+			EndedBy: yarn.EndedByKernel, Reason: "r", Signal: 9, Enforcement: yarn.EnforcedByCgroup, LimitBytes: 1,
+			PeakMemoryBytes: 2, PeakCacheBytes: 3, PeakVirtualBytes: 4, CPU: time.Second, Download: time.Minute, Launched: at(5),
+			History:   []yarn.Sample{{Time: at(6), MemoryBytes: 7, CacheBytes: 8, CPU: time.Hour}},
+			Processes: []yarn.ProcessShare{{PID: 10, ParentPID: 11, Command: "c", MemoryBytes: 12, VirtualBytes: 13}},
+		},
+	}, FromContainerReport)
 	survives(t, yarn.NodeReport{ID: node, HTTPAddress: "n:1", Rack: "r", State: yarn.NodeLost, Capacity: size.Plus(size), Used: size, Containers: 1, HealthReport: "h", HealthTime: at(1)}, FromNodeReport)
 }
 

@@ -42,6 +42,7 @@ func SaveApplication(app cluster.Application) []store.Change {
 		return append(changes, put(donePrefix+key, record), store.Delete(livePrefix+key), store.Delete(launchPrefix+key))
 	}
 	record.AmRequests = pb.Map(app.Plan.AMRequests, pb.FromResourceRequest)
+	record.AmAsked = pb.FromResources(app.Plan.AMAsked)
 	record.MaxAttempts = &app.Plan.MaxAttempts
 	record.FailureWindowMillis = new(app.Plan.FailureWindow.Milliseconds())
 	record.KeepContainers = &app.Plan.KeepContainers
@@ -64,6 +65,7 @@ func (a *Archive) Live() iter.Seq2[cluster.Application, error] {
 			Report: a.WithDiagnostics(record.report()),
 			Plan: cluster.Plan{
 				AMRequests:     pb.Map(record.GetAmRequests(), (*pb.ResourceRequest).Yarn),
+				AMAsked:        record.GetAmAsked().Yarn(),
 				MaxAttempts:    record.GetMaxAttempts(),
 				FailureWindow:  time.Duration(record.GetFailureWindowMillis()) * time.Millisecond,
 				KeepContainers: record.GetKeepContainers(),

@@ -16,6 +16,7 @@
 // The history store holds only detail, and may be deleted while the ResourceManager is stopped:
 //
 //	container/APP/N/ID    ContainerReport, once the container has ended
+//	evidence/APP/N/ID     Evidence, once its node has reported the end
 //
 // Numbers in keys have a fixed width, so that keys sort by age.
 package archive

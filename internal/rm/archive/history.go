@@ -12,6 +12,7 @@ import (
 const (
 	attemptPrefix   = "attempt/"
 	containerPrefix = "container/"
+	evidencePrefix  = "evidence/"
 
 	// An application that runs for ever keeps its latest attempts, and of each its first container and its latest.
 	keptAttempts   = 100
@@ -23,9 +24,14 @@ func SaveAttempt(report yarn.AttemptReport) (state, history []store.Change) {
 	state = []store.Change{put(attemptPrefix+attemptKey(report.ID), pb.FromAttemptReport(report))}
 	if old := (yarn.AttemptID{Application: report.ID.Application, Number: report.ID.Number - keptAttempts}); old.Number > 0 {
 		state = append(state, store.Delete(attemptPrefix+attemptKey(old)))
-		history = []store.Change{store.DeletePrefix(containerPrefix + attemptKey(old) + "/")}
+		history = dropHistory(attemptKey(old))
 	}
 	return state, history
+}
+
+// dropHistory takes the key of an application or an attempt.
+func dropHistory(key string) []store.Change {
+	return []store.Change{store.DeletePrefix(containerPrefix + key + "/"), store.DeletePrefix(evidencePrefix + key + "/")}
 }
 
 // Attempt reads an attempt that has ended.
@@ -40,26 +46,38 @@ func (a *Archive) Attempts(id yarn.ApplicationID) iter.Seq2[yarn.AttemptReport, 
 }
 
 func containerKey(id yarn.ContainerID) string {
-	return fmt.Sprintf("%s%s/%07d-%013d", containerPrefix, attemptKey(id.Attempt), id.Epoch, id.Sequence)
+	return fmt.Sprintf("%s/%07d-%013d", attemptKey(id.Attempt), id.Epoch, id.Sequence)
 }
 
 // SaveContainer makes the changes to the history store that save a container which has ended.
 func SaveContainer(report yarn.ContainerReport) []store.Change {
-	changes := []store.Change{put(containerKey(report.ID), pb.FromContainerReport(report))}
+	changes := []store.Change{put(containerPrefix+containerKey(report.ID), pb.FromContainerReport(report))}
 	old := report.ID
 	if old.Sequence -= keptContainers; old.Sequence > 1 {
-		changes = append(changes, store.Delete(containerKey(old)))
+		changes = append(changes, store.Delete(containerPrefix+containerKey(old)), store.Delete(evidencePrefix+containerKey(old)))
 	}
 	return changes
 }
 
 // Container reads a container that has ended.
 func (a *Archive) Container(id yarn.ContainerID) (yarn.ContainerReport, error) {
-	record, err := get[pb.ContainerReport](a.History, containerKey(id))
+	record, err := get[pb.ContainerReport](a.History, containerPrefix+containerKey(id))
 	return record.Yarn(), err
 }
 
 // Containers yields an attempt's containers that have ended, in order.
 func (a *Archive) Containers(id yarn.AttemptID) iter.Seq2[yarn.ContainerReport, error] {
 	return scan(a.History, containerPrefix+attemptKey(id)+"/", (*pb.ContainerReport).Yarn)
+}
+
+// SaveEvidence makes the change to the history store that saves a node's account of a container.
+// It has a key of its own, as it comes later than the record of a container that was ended here.
+func SaveEvidence(id yarn.ContainerID, evidence *pb.Evidence) store.Change {
+	return put(evidencePrefix+containerKey(id), evidence)
+}
+
+// Evidence reads what SaveEvidence saved. It is nil if there is none, or it cannot be read.
+func (a *Archive) Evidence(id yarn.ContainerID) *yarn.Evidence {
+	record, _ := get[pb.Evidence](a.History, evidencePrefix+containerKey(id))
+	return record.Yarn()
 }

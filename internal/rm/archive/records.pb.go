@@ -193,6 +193,7 @@ type ApplicationRecord struct {
 	// The report has it only as text.
 	Deadline              *int64                `protobuf:"varint,11,opt,name=deadline" json:"deadline,omitempty"`
 	AmRequests            []*pb.ResourceRequest `protobuf:"bytes,2,rep,name=am_requests,json=amRequests" json:"am_requests,omitempty"`
+	AmAsked               *pb.Resource          `protobuf:"bytes,12,opt,name=am_asked,json=amAsked" json:"am_asked,omitempty"`
 	MaxAttempts           *int32                `protobuf:"varint,3,opt,name=max_attempts,json=maxAttempts" json:"max_attempts,omitempty"`
 	FailureWindowMillis   *int64                `protobuf:"varint,4,opt,name=failure_window_millis,json=failureWindowMillis" json:"failure_window_millis,omitempty"`
 	KeepContainers        *bool                 `protobuf:"varint,5,opt,name=keep_containers,json=keepContainers" json:"keep_containers,omitempty"`
@@ -252,6 +253,13 @@ func (x *ApplicationRecord) GetDeadline() int64 {
 func (x *ApplicationRecord) GetAmRequests() []*pb.ResourceRequest {
 	if x != nil {
 		return x.AmRequests
+	}
+	return nil
+}
+
+func (x *ApplicationRecord) GetAmAsked() *pb.Resource {
+	if x != nil {
+		return x.AmAsked
 	}
 	return nil
 }
@@ -328,12 +336,13 @@ const file_internal_rm_archive_records_proto_rawDesc = "" +
 	"newestMade\"3\n" +
 	"\tKeyRecord\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x16\n" +
-	"\x06secret\x18\x02 \x01(\fR\x06secret\"\x8f\x04\n" +
+	"\x06secret\x18\x02 \x01(\fR\x06secret\"\xc1\x04\n" +
 	"\x11ApplicationRecord\x126\n" +
 	"\x06report\x18\x01 \x01(\v2\x1e.bobbin.wire.ApplicationReportR\x06report\x12\x1a\n" +
 	"\bdeadline\x18\v \x01(\x03R\bdeadline\x12=\n" +
 	"\vam_requests\x18\x02 \x03(\v2\x1c.bobbin.wire.ResourceRequestR\n" +
-	"amRequests\x12!\n" +
+	"amRequests\x120\n" +
+	"\bam_asked\x18\f \x01(\v2\x15.bobbin.wire.ResourceR\aamAsked\x12!\n" +
 	"\fmax_attempts\x18\x03 \x01(\x05R\vmaxAttempts\x122\n" +
 	"\x15failure_window_millis\x18\x04 \x01(\x03R\x13failureWindowMillis\x12'\n" +
 	"\x0fkeep_containers\x18\x05 \x01(\bR\x0ekeepContainers\x12\x1a\n" +
@@ -364,21 +373,23 @@ var file_internal_rm_archive_records_proto_goTypes = []any{
 	(*ApplicationRecord)(nil),    // 3: bobbin.rm.ApplicationRecord
 	(*pb.ApplicationReport)(nil), // 4: bobbin.wire.ApplicationReport
 	(*pb.ResourceRequest)(nil),   // 5: bobbin.wire.ResourceRequest
-	(*pb.AttemptReport)(nil),     // 6: bobbin.wire.AttemptReport
-	(*pb.NodeID)(nil),            // 7: bobbin.wire.NodeID
+	(*pb.Resource)(nil),          // 6: bobbin.wire.Resource
+	(*pb.AttemptReport)(nil),     // 7: bobbin.wire.AttemptReport
+	(*pb.NodeID)(nil),            // 8: bobbin.wire.NodeID
 }
 var file_internal_rm_archive_records_proto_depIdxs = []int32{
 	2, // 0: bobbin.rm.KeysRecord.current:type_name -> bobbin.rm.KeyRecord
 	2, // 1: bobbin.rm.KeysRecord.next:type_name -> bobbin.rm.KeyRecord
 	4, // 2: bobbin.rm.ApplicationRecord.report:type_name -> bobbin.wire.ApplicationReport
 	5, // 3: bobbin.rm.ApplicationRecord.am_requests:type_name -> bobbin.wire.ResourceRequest
-	6, // 4: bobbin.rm.ApplicationRecord.attempt:type_name -> bobbin.wire.AttemptReport
-	7, // 5: bobbin.rm.ApplicationRecord.am_node:type_name -> bobbin.wire.NodeID
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	6, // 4: bobbin.rm.ApplicationRecord.am_asked:type_name -> bobbin.wire.Resource
+	7, // 5: bobbin.rm.ApplicationRecord.attempt:type_name -> bobbin.wire.AttemptReport
+	8, // 6: bobbin.rm.ApplicationRecord.am_node:type_name -> bobbin.wire.NodeID
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_internal_rm_archive_records_proto_init() }

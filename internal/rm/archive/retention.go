@@ -35,11 +35,12 @@ func (a *Archive) LastEnded() (int64, error) {
 func (a *Archive) DropEnded(last int64, limit int) (state, history []store.Change) {
 	for record := range a.State.Scan(endedPrefix) {
 		serial, key, err := parseEnded(record.Key)
-		if err != nil || serial > last || len(history) == limit {
+		if err != nil || serial > last || limit == 0 {
 			break
 		}
+		limit--
 		state = append(state, store.Delete(record.Key), store.Delete(donePrefix+key), store.Delete(diagnosticsPrefix+key), store.DeletePrefix(attemptPrefix+key+"/"))
-		history = append(history, store.DeletePrefix(containerPrefix+key+"/"))
+		history = append(history, dropHistory(key)...)
 	}
 	return state, history
 }

@@ -1,0 +1,57 @@
+package rm
+
+import (
+	"google.golang.org/protobuf/proto"
+
+	"github.com/bobbin-cluster/bobbin/internal/cluster"
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
+	"github.com/bobbin-cluster/bobbin/internal/rm/archive"
+	"github.com/bobbin-cluster/bobbin/internal/store"
+	"github.com/bobbin-cluster/bobbin/yarn"
+)
+
+// maxEvidenceBytes is many times what a node sends.
+const maxEvidenceBytes = 64 << 10
+
+type witness interface {
+	GetContainerId() *pb.ContainerID
+	GetEvidence() *pb.Evidence
+}
+
+// saveEvidence takes evidence from a node straight to the history, since the core decides nothing by it.
+// It comes before the step that takes the endings, so whoever learns of one finds its evidence.
+func saveEvidence[W witness](rm *RM, containers []W, state func(W) pb.ContainerState) {
+	var changes []store.Change
+	known := map[yarn.ApplicationID]bool{}
+	for _, container := range containers {
+		evidence := container.GetEvidence()
+		if evidence == nil || state(container).Yarn() != yarn.ContainerComplete || proto.Size(evidence) > maxEvidenceBytes {
+			continue
+		}
+		id := container.GetContainerId().Yarn()
+		app := id.Attempt.Application
+		// Nothing would ever remove the evidence of an application that is not in the store.
+		if _, looked := known[app]; !looked {
+			rm.step(func(core *cluster.Cluster) { known[app] = core.Live(app) })
+			known[app] = known[app] || rm.findDone(app) == nil
+		}
+		if known[app] {
+			changes = append(changes, archive.SaveEvidence(id, evidence))
+		}
+	}
+	if len(changes) > 0 {
+		rm.step(func(*cluster.Cluster) {
+			if rm.historyHasRoom() {
+				rm.history.Append(changes...)
+			}
+		})
+	}
+}
+
+// summary leaves out what would make a listing too large.
+func summary(evidence *yarn.Evidence) *yarn.Evidence {
+	if evidence != nil {
+		evidence.History, evidence.Processes = nil, nil
+	}
+	return evidence
+}
