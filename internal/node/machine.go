@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"path"
 	"runtime"
 	"strings"
@@ -49,5 +50,17 @@ func offer(told, machine yarn.Resources) yarn.Resources {
 	return yarn.Resources{
 		MemoryMiB: cmp.Or(told.MemoryMiB, machine.MemoryMiB-min(machine.MemoryMiB/5, 8<<10)),
 		VCores:    cmp.Or(told.VCores, machine.VCores-min(machine.VCores/8, 2)),
+	}
+}
+
+// warnOfExcess speaks up before a full node finds out that its memory is not there.
+func warnOfExcess(log *slog.Logger, told, machine yarn.Resources) {
+	if told.MemoryMiB > machine.MemoryMiB {
+		log.Warn("the node offers more memory than it has, so the kernel may kill containers that are within their limits",
+			"key", "yarn.nodemanager.resource.memory-mb", "offered-mib", told.MemoryMiB, "machine-mib", machine.MemoryMiB)
+	}
+	if told.VCores > machine.VCores {
+		log.Warn("the node offers more vcores than it has cores, so a vcore is less than a core",
+			"key", "yarn.nodemanager.resource.cpu-vcores", "offered", told.VCores, "machine", machine.VCores)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/node/process/parent"
 )
@@ -28,6 +29,10 @@ type Exit struct {
 	Err    error
 	// Stopped says that [Stop] reached the command while it still ran.
 	Stopped bool
+	// Launching says that a [Script] ended before its exec.
+	Launching bool
+	// CPU is the time that the command and its descendants used.
+	CPU time.Duration
 }
 
 func readExit(path string) Exit {
@@ -44,11 +49,17 @@ func readExit(path string) Exit {
 	if _, err := fmt.Sscanf(outcome, "%s %d %t\n", &word, &number, &stopped); err != nil {
 		return Exit{Kind: Lost}
 	}
+	var (
+		millis    time.Duration
+		launching bool
+	)
+	_, details, _ := strings.Cut(outcome, "\n")
+	_, _ = fmt.Sscanf(details, "%d %t\n", &millis, &launching) // an older parent gives none
 	switch word {
 	case parent.Exited:
-		return Exit{Kind: Exited, Code: number, Stopped: stopped}
+		return Exit{Kind: Exited, Code: number, Stopped: stopped, Launching: launching, CPU: millis * time.Millisecond}
 	case parent.Signalled:
-		return Exit{Kind: Signalled, Signal: syscall.Signal(number), Stopped: stopped}
+		return Exit{Kind: Signalled, Signal: syscall.Signal(number), Stopped: stopped, Launching: launching, CPU: millis * time.Millisecond}
 	case parent.Failed:
 		return Exit{Kind: Failed, Err: syscall.Errno(number)}
 	case parent.Abandoned:

@@ -5,7 +5,7 @@
 // user, and has a directory of its own that only that user can enter:
 //
 //	status   line 1: the parent's identity, written before the command may start
-//	         line 2: the outcome, appended by the parent once the whole tree is gone
+//	         the rest: the outcome, appended by the parent once the whole tree is gone
 //	control  a FIFO on which the parent takes commands
 //
 // So whenever the node dies, [Adopt] can tell from the directory whether the
@@ -48,6 +48,14 @@ type Spec struct {
 	KillDelay time.Duration       // between SIGTERM and SIGKILL
 	// Tethered stops the command when this process dies or calls [Process.Close].
 	Tethered bool
+	// Cgroup is the directory of a cgroup for the command to start in. The parent stays outside.
+	Cgroup string
+}
+
+// Script returns the Argv for a bash script whose last act is to exec a program.
+// [Exit.Launching] then tells the script's own failure from the program's.
+func Script(bash, path string) []string {
+	return []string{bash, "-c", "printf " + parent.Launcher + ` >/proc/self/comm; . "$0"`, path}
 }
 
 // A Process is a command under its parent. It belongs to one goroutine, and
@@ -139,6 +147,7 @@ func (p *Process) release(status, gate *os.File, spec Spec) (err error) {
 		Env:             []string{spec.Mark},
 		User:            spec.User,
 		KillDelayMillis: int(spec.KillDelay.Milliseconds()),
+		Cgroup:          spec.Cgroup,
 	}.Encode())
 	return err
 }
@@ -172,6 +181,15 @@ func Adopt(dir string) (*Process, error) {
 		return nil, errors.Join(err, identifyErr)
 	}
 	return p, nil
+}
+
+// Parent returns the pid of the process that all of the command's descend from,
+// and its start in clock ticks after boot. The pid is 0 if it was gone when adopted.
+func (p *Process) Parent() (pid int, started uint64) {
+	if p.pidfd == nil {
+		return 0, 0
+	}
+	return p.id.pid, p.id.started
 }
 
 // Stop sends SIGTERM to every process of the command that was started with dir,

@@ -48,7 +48,8 @@ func (p *Process) mustEnd(t testing.TB, want Exit) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	if got, err := p.Wait(ctx); err != nil || got != want {
+	got, err := p.Wait(ctx)
+	if want.CPU = got.CPU; err != nil || got != want {
 		t.Fatalf("ended with %+v, %v; want %+v", got, err, want)
 	}
 }

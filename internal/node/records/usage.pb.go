@@ -7,6 +7,7 @@
 package records
 
 import (
+	pb "github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
@@ -23,7 +24,9 @@ const (
 
 // How a container is held to its limits.
 type Confinement struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its cgroup's directory, which a later node with other settings could not work out.
+	Cgroup        []byte `protobuf:"bytes,1,opt,name=cgroup,proto3" json:"cgroup,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -58,12 +61,87 @@ func (*Confinement) Descriptor() ([]byte, []int) {
 	return file_internal_node_records_usage_proto_rawDescGZIP(), []int{0}
 }
 
+func (x *Confinement) GetCgroup() []byte {
+	if x != nil {
+		return x.Cgroup
+	}
+	return nil
+}
+
+// What a node has seen of a running container. It changes too often for the store, so it
+// lies behind its length in the file "usage" of the container's process directory.
+type Usage struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Evidence *pb.Evidence           `protobuf:"bytes,1,opt,name=evidence,proto3" json:"evidence,omitempty"`
+	// The last yarn.Signal that asked the container to end, and when it was sent.
+	Signal        string `protobuf:"bytes,2,opt,name=signal,proto3" json:"signal,omitempty"`
+	SignalMillis  int64  `protobuf:"varint,3,opt,name=signal_millis,json=signalMillis,proto3" json:"signal_millis,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Usage) Reset() {
+	*x = Usage{}
+	mi := &file_internal_node_records_usage_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Usage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Usage) ProtoMessage() {}
+
+func (x *Usage) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_node_records_usage_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Usage.ProtoReflect.Descriptor instead.
+func (*Usage) Descriptor() ([]byte, []int) {
+	return file_internal_node_records_usage_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Usage) GetEvidence() *pb.Evidence {
+	if x != nil {
+		return x.Evidence
+	}
+	return nil
+}
+
+func (x *Usage) GetSignal() string {
+	if x != nil {
+		return x.Signal
+	}
+	return ""
+}
+
+func (x *Usage) GetSignalMillis() int64 {
+	if x != nil {
+		return x.SignalMillis
+	}
+	return 0
+}
+
 var File_internal_node_records_usage_proto protoreflect.FileDescriptor
 
 const file_internal_node_records_usage_proto_rawDesc = "" +
 	"\n" +
-	"!internal/node/records/usage.proto\x12\vbobbin.node\"\r\n" +
-	"\vConfinementB8Z6github.com/bobbin-cluster/bobbin/internal/node/recordsb\x06proto3"
+	"!internal/node/records/usage.proto\x12\vbobbin.node\x1a!internal/hadoop/pb/evidence.proto\"%\n" +
+	"\vConfinement\x12\x16\n" +
+	"\x06cgroup\x18\x01 \x01(\fR\x06cgroup\"w\n" +
+	"\x05Usage\x121\n" +
+	"\bevidence\x18\x01 \x01(\v2\x15.bobbin.wire.EvidenceR\bevidence\x12\x16\n" +
+	"\x06signal\x18\x02 \x01(\tR\x06signal\x12#\n" +
+	"\rsignal_millis\x18\x03 \x01(\x03R\fsignalMillisB8Z6github.com/bobbin-cluster/bobbin/internal/node/recordsb\x06proto3"
 
 var (
 	file_internal_node_records_usage_proto_rawDescOnce sync.Once
@@ -77,16 +155,19 @@ func file_internal_node_records_usage_proto_rawDescGZIP() []byte {
 	return file_internal_node_records_usage_proto_rawDescData
 }
 
-var file_internal_node_records_usage_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_internal_node_records_usage_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_internal_node_records_usage_proto_goTypes = []any{
 	(*Confinement)(nil), // 0: bobbin.node.Confinement
+	(*Usage)(nil),       // 1: bobbin.node.Usage
+	(*pb.Evidence)(nil), // 2: bobbin.wire.Evidence
 }
 var file_internal_node_records_usage_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	2, // 0: bobbin.node.Usage.evidence:type_name -> bobbin.wire.Evidence
+	1, // [1:1] is the sub-list for method output_type
+	1, // [1:1] is the sub-list for method input_type
+	1, // [1:1] is the sub-list for extension type_name
+	1, // [1:1] is the sub-list for extension extendee
+	0, // [0:1] is the sub-list for field type_name
 }
 
 func init() { file_internal_node_records_usage_proto_init() }
@@ -100,7 +181,7 @@ func file_internal_node_records_usage_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_node_records_usage_proto_rawDesc), len(file_internal_node_records_usage_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   1,
+			NumMessages:   2,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

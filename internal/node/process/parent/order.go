@@ -13,6 +13,7 @@ type Order struct {
 	Env             []string
 	User            *syscall.Credential // nil keeps the parent's own
 	KillDelayMillis int                 // between SIGTERM and SIGKILL
+	Cgroup          string              // the directory of the one to run in, if any
 }
 
 // Encode writes the order as lists of strings, each list and string behind its
@@ -26,7 +27,7 @@ func (o Order) Encode() []byte {
 	}
 	var b []byte
 	length := func(n int) { b = append(strconv.AppendInt(b, int64(n), 10), ':') }
-	for _, list := range [][]string{{o.Dir, strconv.Itoa(o.KillDelayMillis)}, o.Argv, o.Env, ids} {
+	for _, list := range [][]string{{o.Dir, strconv.Itoa(o.KillDelayMillis), o.Cgroup}, o.Argv, o.Env, ids} {
 		length(len(list))
 		for _, s := range list {
 			length(len(s))
@@ -56,12 +57,12 @@ func decodeOrder(b []byte) (Order, bool) {
 		return items
 	}
 	head, argv, env, idTexts := list(), list(), list(), list()
-	if !whole || len(head) != 2 || len(argv) == 0 || len(idTexts) == 1 {
+	if !whole || len(head) != 3 || len(argv) == 0 || len(idTexts) == 1 {
 		return Order{}, false
 	}
 	delay, err := strconv.Atoi(head[1])
 	whole = err == nil
-	order := Order{Dir: head[0], Argv: argv, Env: env, KillDelayMillis: delay}
+	order := Order{Dir: head[0], Argv: argv, Env: env, KillDelayMillis: delay, Cgroup: head[2]}
 	var ids []uint32
 	for _, text := range idTexts {
 		id, err := strconv.ParseUint(text, 10, 32)

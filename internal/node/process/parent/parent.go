@@ -17,6 +17,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"unsafe"
 )
 
 // The binary becomes a parent when RoleVariable is set to Name.
@@ -28,20 +29,26 @@ const (
 // The descriptors that a parent is started with. Its [Order] comes on standard input.
 const (
 	ControlFD = 3 // a FIFO that carries one-byte commands
-	OutcomeFD = 4 // a file to which the parent appends one line as it exits
+	OutcomeFD = 4 // a file to which the parent appends its outcome as it exits
 )
 
 // Stop is the control byte that ends the container. So does the FIFO's last writer closing it.
 const Stop = 's'
 
 // The outcome line is one of these words, a number, and "true" if a [Stop]
-// arrived while the command was still running or else "false".
+// arrived while the command was still running or else "false". A second
+// line, which older parents lack, has the tree's CPU time in milliseconds, and
+// whether the command was named [Launcher] when it ended.
 const (
 	Exited    = "exited"    // with this code
 	Signalled = "signalled" // by this signal
 	Failed    = "failed"    // to start, with this errno
 	Abandoned = "abandoned" // the node died before it had sent the whole order
 )
+
+// Launcher is a name for a command to give itself while it only prepares to exec
+// the real program. Exec replaces it, and a dead process keeps it.
+const Launcher = "bobbin-launcher"
 
 const (
 	prSetChildSubreaper = 36
@@ -60,12 +67,12 @@ func init() {
 	syscall.CloseOnExec(OutcomeFD)
 	order, ok := decodeOrder(readAll(syscall.Stdin))
 	if !ok {
-		exit(Abandoned, 0, false)
+		outcome{word: Abandoned}.exit()
 	}
 	pid, err := launch(order)
 	if err != nil {
 		errno, _ := err.(syscall.Errno) //nolint:errorlint // syscall wraps nothing
-		exit(Failed, int(errno), false)
+		outcome{word: Failed, number: int(errno)}.exit()
 	}
 	supervise(pid, order.KillDelayMillis)
 }
@@ -76,12 +83,19 @@ func launch(o Order) (pid int, err error) {
 	if _, _, errno := syscall.RawSyscall(syscall.SYS_PRCTL, prSetChildSubreaper, 1, 0); errno != 0 {
 		return 0, errno
 	}
+	attributes := &syscall.SysProcAttr{Setpgid: true, Credential: o.User, UseCgroupFD: o.Cgroup != ""}
+	if attributes.UseCgroupFD {
+		if attributes.CgroupFD, err = syscall.Open(o.Cgroup, syscall.O_DIRECTORY|syscall.O_CLOEXEC, 0); err != nil {
+			return 0, err
+		}
+		defer syscall.Close(attributes.CgroupFD) //nolint:errcheck // only read
+	}
 	const devNull = 1 // our own standard output
 	return syscall.ForkExec(o.Argv[0], o.Argv, &syscall.ProcAttr{
 		Dir:   o.Dir,
 		Env:   o.Env,
 		Files: []uintptr{devNull, devNull, devNull},
-		Sys:   &syscall.SysProcAttr{Setpgid: true, Credential: o.User},
+		Sys:   attributes,
 	})
 }
 
@@ -91,11 +105,11 @@ func supervise(command int, killDelayMillis int) {
 	var (
 		stopAsked atomic.Bool
 		ending    sync.Once
-		report    atomic.Pointer[func()] // set once the command has ended
+		report    atomic.Pointer[outcome] // set once the command has ended
 	)
 	finish := func() {
 		if report := report.Load(); report != nil {
-			(*report)()
+			report.exit()
 		}
 		syscall.Exit(1)
 	}
@@ -115,21 +129,42 @@ func supervise(command int, killDelayMillis int) {
 		}
 	}()
 	for {
-		var status syscall.WaitStatus
-		pid, err := syscall.Wait4(-1, &status, 0, nil)
+		pid, errno := awaitChild()
 		switch {
-		case err == syscall.EINTR:
-		case err != nil:
+		case errno == syscall.EINTR:
+		case errno != 0:
 			finish()
-		case pid == command:
-			word, number, stopped := Exited, status.ExitStatus(), stopAsked.Load()
-			if status.Signaled() {
-				word, number = Signalled, int(status.Signal())
+		case pid == command && report.Load() == nil:
+			o := outcome{stopped: stopAsked.Load(), launching: string(readProc(pid, "comm")) == Launcher+"\n"}
+			if status := reap(pid); status.Signaled() {
+				o.word, o.number = Signalled, int(status.Signal())
+			} else {
+				o.word, o.number = Exited, status.ExitStatus()
 			}
-			report.Store(new(func() { exit(word, number, stopped) }))
+			report.Store(&o)
 			go ending.Do(endTree)
+		default:
+			reap(pid)
 		}
 	}
+}
+
+// awaitChild returns a child that has ended, and leaves it to be looked at.
+func awaitChild() (pid int, errno syscall.Errno) {
+	var info struct { // siginfo_t
+		_   [3]int32
+		_   [0]uintptr
+		pid int32
+		_   [128]byte
+	}
+	const anyChild = 0
+	_, _, errno = syscall.Syscall6(syscall.SYS_WAITID, anyChild, 0, uintptr(unsafe.Pointer(&info)), syscall.WEXITED|syscall.WNOWAIT, 0, 0)
+	return int(info.pid), errno
+}
+
+func reap(pid int) (status syscall.WaitStatus) {
+	_, _ = syscall.Wait4(pid, &status, 0, nil) // it has ended, so this neither waits nor fails
+	return status
 }
 
 func awaitStop() bool {
@@ -148,10 +183,19 @@ func awaitStop() bool {
 
 var exiting sync.Mutex
 
-func exit(word string, number int, stopped bool) {
+type outcome struct {
+	word               string
+	number             int
+	stopped, launching bool
+}
+
+func (o outcome) exit() {
 	exiting.Lock()
-	line := word + " " + strconv.Itoa(number) + " " + strconv.FormatBool(stopped) + "\n"
-	_, _ = syscall.Write(OutcomeFD, []byte(line)) // without the line, the node reports the container as lost
+	var used syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_CHILDREN, &used) // fails only for bad arguments
+	lines := o.word + " " + strconv.Itoa(o.number) + " " + strconv.FormatBool(o.stopped) + "\n" +
+		strconv.FormatInt((used.Utime.Nano()+used.Stime.Nano())/1e6, 10) + " " + strconv.FormatBool(o.launching) + "\n"
+	_, _ = syscall.Write(OutcomeFD, []byte(lines)) // without them, the node reports the container as lost
 	syscall.Exit(0)
 }
 

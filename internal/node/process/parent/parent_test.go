@@ -15,6 +15,7 @@ func TestOrderDecodesOnlyWhenWhole(t *testing.T) {
 		Env:             []string{"A=1"},
 		User:            &syscall.Credential{Uid: 65534, Gid: 4294967294, Groups: []uint32{7}},
 		KillDelayMillis: 250,
+		Cgroup:          "/sys/fs/cgroup/a",
 	}
 	encoded := want.Encode()
 	got, ok := decodeOrder(encoded)
@@ -45,7 +46,7 @@ func TestImportsStayFew(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff([]string{"strconv", "sync", "sync/atomic", "syscall"}, pkg.Imports); diff != "" {
+	if diff := cmp.Diff([]string{"strconv", "sync", "sync/atomic", "syscall", "unsafe"}, pkg.Imports); diff != "" {
 		t.Errorf("measure a change with BenchmarkParent in package process:\n%s", diff)
 	}
 }

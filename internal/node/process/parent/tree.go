@@ -12,7 +12,7 @@ func signalDescendants(signal syscall.Signal) {
 	self := syscall.Getpid()
 	children := map[int][]member{}
 	for _, pid := range allPids() {
-		if ppid, group, ok := lineage(pid); ok {
+		if ppid, group, ok := parseStat(readProc(pid, "stat")); ok {
 			children[ppid] = append(children[ppid], member{pid, group})
 		}
 	}
@@ -56,13 +56,13 @@ func allPids() (pids []int) {
 	}
 }
 
-func lineage(pid int) (ppid, group int, ok bool) {
-	fd, err := syscall.Open("/proc/"+strconv.Itoa(pid)+"/stat", syscall.O_RDONLY, 0)
+func readProc(pid int, file string) []byte {
+	fd, err := syscall.Open("/proc/"+strconv.Itoa(pid)+"/"+file, syscall.O_RDONLY, 0)
 	if err != nil {
-		return 0, 0, false
+		return nil
 	}
 	defer syscall.Close(fd) //nolint:errcheck // only read
-	return parseStat(readAll(fd))
+	return readAll(fd)
 }
 
 // parseStat reads "pid (name) state ppid group ...". The process chooses its

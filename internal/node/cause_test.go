@@ -1,0 +1,112 @@
+package node
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/protocol"
+	"github.com/bobbin-cluster/bobbin/yarn"
+)
+
+func TestEvidenceSaysWhoEndedAContainer(t *testing.T) {
+	r := limitedRig(t).startNode()
+	raw := func(command string, env map[string]string) *pb.LaunchContext {
+		return &pb.LaunchContext{Command: []string{command}, Environment: env}
+	}
+	gone := r.withFile(bash("true"), "gone", "", 0o644)
+	must(t, os.Remove(filepath.Join(r.dir, "gone")))
+	node := r.id.String()
+	for _, c := range []struct {
+		launch  *pb.LaunchContext
+		want    verdict
+		signal  syscall.Signal
+		phrases []string
+	}{
+		{bash("true"), succeeded, 0, []string{"^$"}},
+		{bash("exit 137"), verdict{137, yarn.EndedByProgram, ""}, 0, nil},
+		{bash("exit 127"), verdict{127, yarn.EndedByProgram, ""}, 0, []string{"127\n\nContainer exited"}},
+		{bash("ulimit -c 0; kill -SEGV $$"), verdict{139, yarn.EndedByProgram, ""}, syscall.SIGSEGV, nil},
+		{bash("kill $$"), verdict{143, yarn.EndedBySignal, ""}, syscall.SIGTERM, []string{"external signal SIGTERM"}},
+		{raw(`sh -c 'kill \$\$' 2><LOG_DIR>/stderr; exit`, nil), verdict{143, yarn.EndedBySignal, ""}, syscall.SIGTERM, nil},
+		{bash("kill -9 $PPID; sleep 300"), verdict{154, yarn.EndedByUnknown, "parent-lost"}, 0, nil},
+
+		{gone, verdict{yarn.ExitInvalid, yarn.EndedByLauncher, "preparation"}, 0, nil},
+		{raw("true", map[string]string{"a.b": ""}), verdict{1, yarn.EndedByLauncher, "launch-script"}, 0, []string{"not the program's", "a.b"}},
+		{raw(`echo "`, nil), verdict{2, yarn.EndedByLauncher, "launch-script"}, 0, nil},
+		{raw("true", map[string]string{"HUGE": strings.Repeat("x", 3<<20)}), verdict{126, yarn.EndedByLauncher, "launch-script"}, 0, []string{"too long"}},
+		{raw("exit 1", map[string]string{"NOISY": "$(no-such-program)"}), verdict{1, yarn.EndedByProgram, ""}, 0, nil},
+
+		{
+			raw("{{JAVA_HOME}}/no/java $OPTS $PWD $PATH 2><LOG_DIR>/stderr", map[string]string{"OPTS": "-D$DEEPER", "UNUSED": "$OTHER"}),
+			verdict{127, yarn.EndedByLauncher, "command-not-found"}, 0,
+			[]string{`Node ` + node + ` could not run "/no/java"`, "empty on node " + node + `: JAVA_HOME, DEEPER\.`, "yarn.nodemanager.env-whitelist"},
+		},
+		{raw("exec java99", nil), verdict{127, yarn.EndedByLauncher, "command-not-found"}, 0, []string{`could not run "java99"`, "env-whitelist"}},
+		{raw("/etc/passwd", nil), verdict{126, yarn.EndedByLauncher, "command-not-executable"}, 0, []string{`"/etc/passwd": Permission denied`}},
+		{r.withFile(bash("./job"), "job", "#!/bin/bash\njava99", 0o755), verdict{127, yarn.EndedByProgram, ""}, 0, []string{`could not run "java99"`}},
+	} {
+		_, e := r.mustBeEnded(r.launch(c.launch), c.want, c.phrases...)
+		if e.Signal != int32(c.signal) || e.Launched.IsZero() != (c.want.By == yarn.EndedByLauncher) || e.LimitBytes != size.MemoryMiB<<20 {
+			t.Errorf("%q: the evidence is %+v", c.launch.Command, e)
+		}
+	}
+}
+
+// The kernel's count of kills is the machine's, so the test in the VM has the case in which it is surely still.
+func TestWithoutCgroupsAKillBesideTheKernelsCannotBeTold(t *testing.T) {
+	r := limitedRig(t).startNode()
+	id := r.idle("sh -c 'kill -9 $$'; exit")
+	r.node.limits.mu.Lock()
+	r.node.limits.kernelKilled = time.Now().Add(time.Hour)
+	r.node.limits.mu.Unlock()
+	r.release(id)
+	r.mustBeEnded(id, verdict{137, yarn.EndedByUnknown, "signal-or-machine-memory"}, "cannot tell", "dmesg")
+}
+
+func (r *rig) send(id yarn.ContainerID, signal yarn.Signal) {
+	r.Helper()
+	_, err := protocol.SignalOnNode.Call(r.Context(), r.am(), &pb.SignalRequest{ContainerId: pb.FromContainerID(id), Command: pb.FromSignal(signal)})
+	must(r, err)
+}
+
+func (r *rig) launchAndAwait(source, output string) yarn.ContainerID {
+	r.Helper()
+	id := r.launch(bash(source))
+	r.await("the container to run", func() bool { return r.log(id, "stdout") == output })
+	return id
+}
+
+func TestShutdownSignalsLeaveTheStatusAndSayWhoSentThem(t *testing.T) {
+	r := limitedRig(t).startNode()
+	for _, c := range []struct {
+		trap   string
+		signal yarn.Signal
+		want   verdict
+	}{
+		{"true", yarn.SignalGraceful, verdict{143, yarn.EndedByBobbin, "graceful-shutdown"}},
+		{"trap 'exit 0' TERM", yarn.SignalGraceful, verdict{0, yarn.EndedByBobbin, "graceful-shutdown"}},
+		{"trap '' TERM", yarn.SignalForceful, verdict{137, yarn.EndedByBobbin, "forceful-shutdown"}},
+	} {
+		id := r.launchAndAwait(c.trap+"; sleep 300 & echo up; wait", "up\n")
+		r.send(id, c.signal)
+		r.mustBeEnded(id, c.want, "Sent signal "+string(c.signal))
+	}
+}
+
+func TestThreadDumpSparesWhatIsRoundTheJVM(t *testing.T) {
+	r := limitedRig(t).startNode()
+	bashPath, err := exec.LookPath("bash")
+	must(t, err, os.Symlink(bashPath, filepath.Join(r.dir, "java")))
+	// The stand-in has a JVM's name and handler. Its shell has a handler that exits, and cat has none.
+	id := r.launchAndAwait(`trap "exit 9" QUIT; `+r.dir+`/java -c 'trap "echo dump; exit" QUIT; echo up; while sleep 0.02; do :; done' | cat`, "up\n")
+	r.send(id, yarn.SignalThreadDump)
+	if r.mustBeEnded(id, succeeded); r.log(id, "stdout") != "up\ndump\n" {
+		t.Errorf("it wrote %q", r.log(id, "stdout"))
+	}
+}
