@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"time"
 
@@ -35,15 +34,21 @@ type container struct {
 	forget    bool // the RM has no more interest in it
 }
 
-func (n *Node) addContainerLocked(record *records.Container) *container {
+func (n *Node) newContainerLocked(record *records.Container) *container {
 	id := record.Grant.GetContainerId().Yarn()
 	appID := id.Attempt.Application
 	if n.applications[appID] == nil {
 		n.applications[appID] = &application{id: appID, record: &records.Application{User: record.Grant.GetAppSubmitter()}}
+		delete(n.unclaimed, appID)
 	}
 	c := &container{node: n, id: id, app: n.applications[appID], log: n.log.With("container", id), record: record}
 	c.ctx, c.interrupt = context.WithCancel(n.ctx)
-	n.live[id] = c
+	return c
+}
+
+func (n *Node) addContainerLocked(record *records.Container) *container {
+	c := n.newContainerLocked(record)
+	n.live[c.id] = c
 	return c
 }
 
@@ -73,7 +78,7 @@ func (c *container) stopReason() *records.Ending {
 }
 
 // walk starts the goroutine that sees a container to its end. begin returns
-// the container's process, or why it has none, or neither if the node gave up first.
+// the container's process, or how it ended, or neither if the node gave up first.
 func (n *Node) walk(c *container, begin func() (*process.Process, *records.Ending)) {
 	n.walkers.Add(1)
 	c.app.containers.Add(1)
@@ -90,25 +95,16 @@ func (n *Node) walk(c *container, begin func() (*process.Process, *records.Endin
 			n.remove(n.dirs.processDir(c.id))
 		}
 		if end != nil {
-			c.cleanUp()
+			c.cleanUpForGood()
 		}
 	})
 }
 
-// adopt finds out what became of a container that an earlier node admitted.
-func (c *container) adopt() (*process.Process, *records.Ending) {
-	dir := c.node.dirs.processDir(c.id)
-	p, err := process.Adopt(dir)
-	switch {
-	case err == nil:
-		return p, nil
-	case !errors.Is(err, process.ErrNeverStarted):
-		c.log.Error("cannot adopt the container, so ending it", "error", errors.Join(err, process.Stop(dir)))
-		return nil, c.ending(process.Exit{Kind: process.Lost})
-	case c.record.BootId != c.node.boot: // the directory was not synced, so it proves nothing
-		return nil, c.ending(process.Exit{Kind: process.Lost})
-	default:
-		return nil, c.ending(process.Exit{Kind: process.Failed, Err: err})
+// cleanUpForGood also notes that no later node need repeat the work.
+func (c *container) cleanUpForGood() {
+	c.cleanUp()
+	if c.node.ctx.Err() == nil {
+		c.node.journal.Append(store.Delete(cleanUpKeys + c.id.String()))
 	}
 }
 
@@ -119,26 +115,29 @@ func (c *container) recordEnd(end *records.Ending) (saved bool) {
 	c.conclude(end)
 	n.health.observe(c, end)
 	n.mu.Lock()
+	cleanUp := put(cleanUpKeys+c.id.String(), c.record)
 	c.record.End = end
-	batch := n.journal.Append(c.save(), store.Delete(launchKeys+c.id.String()))
+	batch := n.journal.Append(c.save(), cleanUp, store.Delete(launchKeys+c.id.String()))
 	n.mu.Unlock()
 
-	var ended endedContainer
-	if err := n.journal.Wait(n.ctx, batch); err != nil {
-		c.log.Error("cannot save the container's end yet", "error", err)
+	err := n.journal.Wait(n.ctx, batch)
+	n.mu.Lock()
+	delete(n.live, c.id)
+	ended := n.addEndedLocked(c.record.Grant)
+	ended.forget = c.forget
+	if err != nil {
 		ended.unsaved = c.record
 	}
-	n.mu.Lock()
-	ended.forget = c.forget
-	delete(n.live, c.id)
-	n.ended[c.id] = ended
 	n.mu.Unlock()
 	nudge(n.changed)
 
+	if err != nil {
+		c.log.Error("cannot save the container's end yet", "error", err)
+	}
 	if end.ExitStatus == int32(yarn.ExitInvalid) {
 		c.log.Warn("container could not start", "cause", end.Diagnostics)
 	} else {
 		c.log.Info("container ended", "status", end.ExitStatus)
 	}
-	return ended.unsaved == nil
+	return err == nil
 }

@@ -1,9 +1,9 @@
 package node
 
 import (
+	"context"
+	"slices"
 	"time"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	"github.com/bobbin-cluster/bobbin/internal/node/records"
@@ -15,31 +15,63 @@ import (
 // applications are kept at least. It is the life of a stock container token.
 const rememberFor = 10 * time.Minute
 
-// An endedContainer has its record on disk, and almost nothing in memory.
+// forgetPerCommit bounds the pages that the store rewrites, in memory, for one commit.
+const forgetPerCommit = 128
+
+// An endedContainer has its record on disk, and little in memory: only what an
+// RM needs to take it for running until its end can be told.
 type endedContainer struct {
-	reported bool               // a heartbeat has delivered its end
-	forget   bool               // the RM has no more interest in it
-	unsaved  *records.Container // set only if the store was failing when it ended
+	id                          yarn.ContainerID
+	size                        yarn.Resources
+	requestID, created, expires int64
+	priority, version           int32
+	unsaved                     *records.Container // set only if the store may not have the record
+
+	// Guarded by Node.mu.
+	reported bool // a heartbeat has delivered its end
+	forget   bool // the RM has no more interest in it
 }
+
+func (n *Node) addEndedLocked(grant *pb.ContainerTokenIdentifier) *endedContainer {
+	ended := &endedContainer{
+		id: grant.GetContainerId().Yarn(), size: grant.GetResource().Yarn(),
+		requestID: grant.GetAllocationRequestId(), created: grant.GetCreationTime(), expires: grant.GetExpiryTimeStamp(),
+		priority: grant.GetPriority().Yarn(), version: grant.GetVersion(),
+	}
+	n.ended[ended.id] = ended
+	return ended
+}
+
+func (e *endedContainer) grant() *pb.ContainerTokenIdentifier {
+	return &pb.ContainerTokenIdentifier{
+		ContainerId: pb.FromContainerID(e.id), Resource: pb.FromResources(e.size), Priority: pb.FromPriority(e.priority),
+		AllocationRequestId: &e.requestID, CreationTime: &e.created, Version: &e.version,
+	}
+}
+
+// newestFirst is close to the store's order, reversed. It puts an ApplicationMaster
+// after its containers, whose own ends the RM would no longer take once it had heard of that one's.
+func newestFirst(a, b *endedContainer) int { return b.id.Compare(a.id) }
 
 // read returns an ended container's record. With an error it returns one that
 // says so, as the RM must hear of the end all the same.
-func (n *Node) read(id yarn.ContainerID, ended endedContainer) (*records.Container, error) {
+func (n *Node) read(id yarn.ContainerID, ended *endedContainer) (*records.Container, error) {
 	if ended.unsaved != nil {
 		return ended.unsaved, nil
 	}
 	record := &records.Container{}
-	value, err := n.db.Get(containerKeys + id.String())
-	if err == nil {
-		err = proto.Unmarshal(value, record)
-	}
+	err := n.get(containerKeys+id.String(), record)
 	if err != nil {
-		return &records.Container{
-			Grant: &pb.ContainerTokenIdentifier{ContainerId: pb.FromContainerID(id)},
-			End:   newEnding(exitLost, "Container lost: the node cannot read how it ended: "+err.Error()),
-		}, err
+		record = lostRecord(id, "the node cannot read how it ended: "+err.Error())
+		record.Grant = ended.grant()
 	}
-	return record, nil
+	return record, err
+}
+
+func lostRecord(id yarn.ContainerID, why string) *records.Container {
+	end := newEnding(exitLost, "Container lost: "+why)
+	end.Evidence = &pb.Evidence{EndedBy: new(string(yarn.EndedByBobbin)), Reason: new("record-lost")}
+	return &records.Container{Grant: &pb.ContainerTokenIdentifier{ContainerId: pb.FromContainerID(id)}, End: end}
 }
 
 // statusOf describes a container. end is nil for a live one, which is RUNNING
@@ -58,29 +90,42 @@ func statusOf(grant *pb.ContainerTokenIdentifier, end *records.Ending) yarn.Cont
 }
 
 // forgetSettled drops the ended containers that the RM has heard of and no
-// longer needs, keeping only that their tokens are spent.
-func (n *Node) forgetSettled() {
-	settled := map[yarn.ContainerID]endedContainer{}
+// longer needs, keeping only that their tokens are spent. What it has no time
+// for is left to the next call.
+func (n *Node) forgetSettled(ctx context.Context) {
+	var settled []*endedContainer
 	n.mu.Lock()
 	for id, ended := range n.ended {
 		if ended.reported && (ended.forget || n.applications[id.Attempt.Application] == nil) {
-			settled[id] = ended
+			settled = append(settled, ended)
 		}
 	}
 	n.mu.Unlock()
-	for id, ended := range settled {
-		record, _ := n.read(id, ended)
-		until := max(record.Grant.GetExpiryTimeStamp(), time.Now().Add(rememberFor).UnixMilli())
+	slices.SortFunc(settled, newestFirst)
+
+	var last store.Batch
+	for some := range slices.Chunk(settled, forgetPerCommit) {
+		if n.journal.Wait(ctx, last) != nil {
+			return
+		}
+		var changes []store.Change
 		n.mu.Lock()
-		delete(n.ended, id)
-		n.spent[id] = until
-		n.journal.Append(store.Delete(containerKeys+id.String()), put(spentKeys+id.String(), &records.Spent{UntilMillis: until}))
+		for _, ended := range some {
+			delete(n.ended, ended.id)
+			until := max(ended.expires, time.Now().Add(rememberFor).UnixMilli())
+			changes = append(changes, store.Delete(containerKeys+ended.id.String()), n.spendLocked(ended.id, until))
+		}
+		last = n.journal.Append(changes...)
 		n.mu.Unlock()
 	}
 }
 
+func (n *Node) spendLocked(id yarn.ContainerID, until int64) store.Change {
+	n.spent[id] = until
+	return put(spentKeys+id.String(), &records.Spent{UntilMillis: until})
+}
+
 // knownLocked reports whether a container has been started here.
 func (n *Node) knownLocked(id yarn.ContainerID) bool {
-	_, ended := n.ended[id]
-	return ended || n.live[id] != nil || n.spent[id] != 0
+	return n.ended[id] != nil || n.live[id] != nil || n.spent[id] != 0
 }

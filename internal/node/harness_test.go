@@ -70,6 +70,7 @@ type rig struct {
 	id       yarn.NodeID
 	web      string
 	sequence int64
+	pid      int // of the latest separate process
 
 	server *ipc.Server
 	mu     sync.Mutex
@@ -261,7 +262,7 @@ func (r *rig) startDaemonWith(options Options) (kill func()) {
 	r.id, err = yarn.ParseNodeID(id)
 	must(r, err)
 	r.awaitRM("the registration", func(rm *fakeRM) bool { return len(rm.registrations) > before })
-	r.node = nil
+	r.node, r.pid = nil, cmd.Process.Pid
 	return func() { _, _ = cmd.Process.Kill(), cmd.Wait() }
 }
 

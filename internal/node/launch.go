@@ -3,12 +3,17 @@ package node
 import (
 	"fmt"
 
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/token"
 	"github.com/bobbin-cluster/bobbin/internal/node/localize"
 	"github.com/bobbin-cluster/bobbin/internal/node/process"
 	"github.com/bobbin-cluster/bobbin/internal/node/records"
 	"github.com/bobbin-cluster/bobbin/internal/store"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
+
+// maxRelaunches bounds the launch contexts that a restarted node holds in memory.
+const maxRelaunches = 8
 
 // A launch is what a container needs only until its process runs.
 type launch struct {
@@ -52,4 +57,38 @@ func (l *launch) run() (*process.Process, *records.Ending) {
 	}
 	l.log.Info("container launched", "user", l.app.record.User, "size", l.size())
 	return l.process, nil
+}
+
+// relaunch starts afresh a launch that the last node did not finish. It lets the
+// RM speak first, which may have given the container up while the node was away.
+func (c *container) relaunch() (*process.Process, *records.Ending) {
+	n, l := c.node, &launch{container: c}
+	select {
+	case <-n.heard:
+	case <-c.ctx.Done():
+	}
+	select {
+	case n.relaunches <- struct{}{}:
+		defer func() { <-n.relaunches }()
+	case <-c.ctx.Done():
+	}
+	if c.ctx.Err() != nil {
+		return l.run() // which only says why not
+	}
+
+	wire := &pb.LaunchContext{}
+	var credentials token.Credentials
+	err := n.get(launchKeys+c.id.String(), wire)
+	if err == nil {
+		credentials, err = token.ParseCredentials(wire.GetTokens())
+	}
+	if err != nil {
+		return nil, newEnding(yarn.ExitAborted, fmt.Sprintf(
+			"Node %s restarted before it had launched the container, which never ran: its launch context cannot be read: %v\n", n.id, err))
+	}
+	l.context = wire.Yarn()
+	l.context.Credentials = credentials.Marshal()
+	c.log.Info("taking up the container's launch again")
+	n.remove(n.dirs.processDir(c.id), c.workDir())
+	return l.run()
 }

@@ -10,7 +10,8 @@
 // A container is saved before its start is acknowledged, and its end before
 // that is reported. Its processes do not depend on the daemon. So a node that
 // is killed loses nothing: the next one adopts what still runs, reports how the
-// rest ended, and fails what had not been launched. No token works twice.
+// rest ended, and finishes the launches and clean-ups that were under way. What
+// it cannot account for it ends. No token works twice, and no command runs twice.
 //
 // A Node changes nothing in its process, so several can share one.
 package node
@@ -24,7 +25,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -70,6 +70,7 @@ type Node struct {
 
 	db      *store.DB
 	journal *store.Journal
+	corrupt sync.Once // see noteCorruption
 	rpc     *ipc.Server
 	web     *http.Server
 
@@ -81,7 +82,9 @@ type Node struct {
 
 	changed    chan struct{} // asks for a heartbeat
 	deletions  chan struct{} // says that one was scheduled
+	relaunches chan struct{} // holds a place for each that is under way
 	registered chan struct{}
+	heard      chan struct{} // closed once the RM's first orders have been obeyed
 	leave      context.CancelFunc
 	done       chan struct{}
 	reason     error // set before done is closed
@@ -94,7 +97,8 @@ type Node struct {
 	registration *records.Registration
 	applications map[yarn.ApplicationID]*application // those not finished
 	live         map[yarn.ContainerID]*container
-	ended        map[yarn.ContainerID]endedContainer
+	ended        map[yarn.ContainerID]*endedContainer
+	unclaimed    map[yarn.ApplicationID]unclaimed
 	// What is gone is remembered, until these times, to refuse a late start.
 	spent    map[yarn.ContainerID]int64
 	finished map[yarn.ApplicationID]int64
@@ -102,7 +106,16 @@ type Node struct {
 
 // Start recovers the node's state, binds its ports, and begins to register in
 // the background.
-func Start(options Options) (_ *Node, err error) {
+func Start(options Options) (*Node, error) {
+	n, err := start(options, false)
+	if errors.Is(err, store.ErrCorrupt) {
+		cmp.Or(options.Logger, slog.Default()).Error("cannot recover from the store as it is", "error", err)
+		return start(options, true)
+	}
+	return n, err
+}
+
+func start(options Options, salvage bool) (_ *Node, err error) {
 	settings := options.Settings
 	n := &Node{
 		settings:     settings,
@@ -111,12 +124,15 @@ func Start(options Options) (_ *Node, err error) {
 		tethers:      options.EndWithProcess,
 		changed:      make(chan struct{}, 1),
 		deletions:    make(chan struct{}, 1),
+		relaunches:   make(chan struct{}, maxRelaunches),
 		registered:   make(chan struct{}),
+		heard:        make(chan struct{}),
 		done:         make(chan struct{}),
 		registration: &records.Registration{},
 		applications: map[yarn.ApplicationID]*application{},
 		live:         map[yarn.ContainerID]*container{},
-		ended:        map[yarn.ContainerID]endedContainer{},
+		ended:        map[yarn.ContainerID]*endedContainer{},
+		unclaimed:    map[yarn.ApplicationID]unclaimed{},
 		spent:        map[yarn.ContainerID]int64{},
 		finished:     map[yarn.ApplicationID]int64{},
 	}
@@ -145,7 +161,7 @@ func Start(options Options) (_ *Node, err error) {
 	if err := n.dirs.checkReach(n.users, n.log); err != nil {
 		return nil, err
 	}
-	if n.db, err = store.Open(filepath.Join(settings.StateDir, "state.db"), storeFormat); err != nil {
+	if n.db, err = n.openStore(salvage); err != nil {
 		return nil, err
 	}
 	undo = append(undo, n.db.Close)
@@ -165,15 +181,18 @@ func Start(options Options) (_ *Node, err error) {
 
 	n.ctx, n.abandon = context.WithCancel(context.Background())
 	undo = append(undo, func() error { n.abandon(); return nil })
-	orphans, err := n.load()
+	n.journal = store.NewJournal(n.db, func(_ store.Batch, err error) { n.noteCorruption(err) })
+	undo = slices.Insert(undo, 0, n.journal.Close)
+	left, err := n.load()
 	if err != nil {
 		return nil, fmt.Errorf("recovering from %s: %w", settings.StateDir, err)
 	}
 
-	n.journal = store.NewJournal(n.db, nil)
-	undo = slices.Insert(undo, 0, n.journal.Close)
 	if n.health, err = newHealth(n); err != nil {
 		return nil, err
+	}
+	if err := n.findUnclaimed(); err != nil {
+		return nil, fmt.Errorf("recovering from %s: %w", settings.StateDir, err)
 	}
 	if n.resources, err = newResources(n); err != nil {
 		return nil, err
@@ -181,10 +200,7 @@ func Start(options Options) (_ *Node, err error) {
 	if n.limits, err = newLimits(n); err != nil {
 		return nil, err
 	}
-	for _, c := range n.live {
-		c.holdResources()
-	}
-	n.resume(orphans)
+	n.resume(left)
 	for _, work := range []func(){n.keepHouse, n.health.run, n.resources.run, n.limits.run} {
 		n.workers.Go(work)
 	}

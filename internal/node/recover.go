@@ -4,9 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
-
-	"google.golang.org/protobuf/proto"
+	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/node/process"
 	"github.com/bobbin-cluster/bobbin/internal/node/records"
@@ -14,100 +12,111 @@ import (
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
-var storeFormat = store.Format{Name: "nodemanager", Version: 1}
-
-// The store's keys. records.proto says what each holds.
-const (
-	registrationKey = "registration"
-	applicationKeys = "application/"
-	containerKeys   = "container/"
-	launchKeys      = "launch/"
-	spentKeys       = "spent/"
-	deletionKeys    = "deletion/"
-)
-
-func put(key string, record proto.Message) store.Change {
-	value, err := proto.Marshal(record)
-	if err != nil { // only invalid UTF-8 does this, which user names and diagnostics never hold
-		panic(fmt.Sprintf("node: encoding the record %s: %v", key, err))
-	}
-	return store.Put(key, value)
+// leftovers are what the last node left undone, besides its live containers.
+type leftovers struct {
+	uncleaned []*container       // ended, but not cleaned up
+	orphans   []yarn.ContainerID // not live, but with a process directory
 }
 
-// scan visits the records under a prefix one at a time, with the rest of their
-// keys, until visit returns errEnough. A damaged record is named and skipped.
-func scan[R any, P interface {
-	*R
-	proto.Message
-}](n *Node, prefix string, visit func(name string, record P) error) error {
-	for stored, err := range n.db.Scan(prefix) {
-		if _, damaged := errors.AsType[*store.DamagedError](err); err != nil && !damaged {
-			return err
-		}
-		record := P(new(R))
-		if err == nil {
-			err = proto.Unmarshal(stored.Value, record)
-		}
-		if err == nil {
-			err = visit(strings.TrimPrefix(stored.Key, prefix), record)
-		}
-		if errors.Is(err, errEnough) {
-			break
-		}
-		if err != nil {
-			n.log.Warn("skipping a damaged record", "key", stored.Key, "error", err)
-		}
-	}
-	return nil
-}
-
-var errEnough = errors.New("the scan has seen enough")
-
-// load rebuilds the node's memory from its store, and starts nothing. It returns
-// the process directories that belong to no live container.
-func (n *Node) load() (orphans []string, err error) {
-	err = errors.Join(
-		scan(n, registrationKey, func(_ string, record *records.Registration) error {
-			n.registration = record
-			return nil
-		}),
-		scan(n, spentKeys, func(name string, record *records.Spent) error {
-			id, err := yarn.ParseContainerID(name)
+// load rebuilds the node's memory from its store, and starts nothing.
+func (n *Node) load() (left leftovers, err error) {
+	err = errors.Join(n.loadRegistration(), n.loadSpent(), n.loadApplications(), n.loadContainers(),
+		scan(n, cleanUpKeys, func(name string, record *records.Container) error {
+			err := checkContainer(name, record)
 			if err == nil {
-				n.spent[id] = record.UntilMillis
+				left.uncleaned = append(left.uncleaned, n.newContainerLocked(record))
 			}
 			return err
-		}),
-		scan(n, applicationKeys, func(name string, record *records.Application) error {
-			id, err := yarn.ParseApplicationID(name)
-			if err == nil {
-				n.applications[id] = &application{id: id, record: record}
-			}
-			return err
-		}),
-		scan(n, containerKeys, func(_ string, record *records.Container) error {
-			if record.End != nil {
-				n.ended[record.Grant.GetContainerId().Yarn()] = endedContainer{}
-			} else {
-				n.addContainerLocked(record)
-			}
-			return nil
 		}),
 	)
 	if err != nil {
-		return nil, err
+		return leftovers{}, err
 	}
 	entries, err := os.ReadDir(n.dirs.processes)
 	for _, entry := range entries {
 		if id, err := yarn.ParseContainerID(entry.Name()); err == nil && n.live[id] == nil {
-			orphans = append(orphans, n.dirs.processDir(id))
+			if !n.knownLocked(id) {
+				n.writeOff(id, "has no record of it")
+			}
+			left.orphans = append(left.orphans, id)
 		}
 	}
-	return orphans, err
+	return left, err
+}
+
+func (n *Node) loadRegistration() error {
+	return scan(n, registrationKey, func(_ string, record *records.Registration) error {
+		n.registration = record
+		return nil
+	})
+}
+
+func (n *Node) loadSpent() error {
+	return scanOr(n, spentKeys, func(name string, record *records.Spent) error {
+		id, err := yarn.ParseContainerID(name)
+		if err == nil {
+			n.spent[id] = record.UntilMillis
+		}
+		return err
+	}, func(name string) {
+		if id, err := yarn.ParseContainerID(name); err == nil {
+			n.journal.Append(n.spendLocked(id, time.Now().Add(rememberFor).UnixMilli()))
+		}
+	})
+}
+
+func (n *Node) loadApplications() error {
+	return scan(n, applicationKeys, func(name string, record *records.Application) error {
+		id, err := yarn.ParseApplicationID(name)
+		if err == nil {
+			n.applications[id] = &application{id: id, record: record}
+		}
+		return err
+	})
+}
+
+func (n *Node) loadContainers() error {
+	return scanOr(n, containerKeys, func(name string, record *records.Container) error {
+		if err := checkContainer(name, record); err != nil {
+			return err
+		}
+		if record.End == nil {
+			n.addContainerLocked(record)
+		} else {
+			n.addEndedLocked(record.Grant)
+		}
+		return nil
+	}, func(name string) {
+		if id, err := yarn.ParseContainerID(name); err == nil {
+			n.writeOff(id, "found its record "+containerKeys+name+" damaged")
+		}
+	})
+}
+
+func checkContainer(name string, record *records.Container) error {
+	if id := record.Grant.GetContainerId().Yarn(); id.String() != name {
+		return fmt.Errorf("it describes %s", id)
+	}
+	return nil
+}
+
+// writeOff gives an end to a container that the node cannot account for, so
+// that the RM hears of it and its token stays spent.
+func (n *Node) writeOff(id yarn.ContainerID, why string) {
+	n.log.Warn("ending a container that the node cannot account for", "container", id)
+	record := lostRecord(id, fmt.Sprintf("node %s restarted and %s, so it ended whatever still ran.\n", n.id, why))
+	n.addEndedLocked(record.Grant).unsaved = record
+	n.journal.Append(put(containerKeys+id.String(), record), store.Delete(launchKeys+id.String()))
 }
 
 // resume takes up whatever the last node was doing.
-func (n *Node) resume(orphans []string) {
+func (n *Node) resume(left leftovers) {
+	for _, c := range n.live {
+		c.holdResources()
+	}
+	for _, c := range left.uncleaned {
+		c.holdResources()
+	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if len(n.live)+len(n.ended) > 0 {
@@ -119,19 +128,58 @@ func (n *Node) resume(orphans []string) {
 		}
 		n.walk(c, c.adopt)
 	}
+	for _, c := range left.uncleaned {
+		c.app.containers.Add(1)
+		n.workers.Go(func() {
+			defer c.app.containers.Done()
+			defer c.interrupt()
+			c.cleanUpForGood()
+		})
+	}
 	for id, app := range n.applications {
 		if app.record.Finished {
 			n.finishApplicationLocked(id)
 		}
 	}
-	for _, dir := range orphans {
-		n.workers.Go(func() { n.endOrphan(dir) })
+	for _, id := range left.orphans {
+		n.workers.Go(func() { n.endOrphan(id) })
 	}
 }
 
-// endOrphan makes sure that nothing runs for a container whose record has ended
-// or was damaged.
-func (n *Node) endOrphan(dir string) {
+// adopt finds out what became of a container that an earlier node admitted.
+func (c *container) adopt() (*process.Process, *records.Ending) {
+	dir := c.node.dirs.processDir(c.id)
+	p, err := process.Adopt(dir)
+	switch {
+	case err == nil:
+		// The last node may have died between starting the parent and giving it its order.
+		// Nothing shows that until the parent has found out and exited.
+		if end := c.watch(p); end == nil || !c.wasAbandoned() {
+			return nil, end
+		}
+	case !errors.Is(err, process.ErrNeverStarted):
+		c.log.Error("cannot adopt the container, so ending it", "error", errors.Join(err, process.Stop(dir)))
+		return nil, c.ending(process.Exit{Kind: process.Lost})
+	case c.record.BootId != c.node.boot: // the directory was not synced, so it proves nothing
+		return nil, c.ending(process.Exit{Kind: process.Lost})
+	}
+	return c.relaunch()
+}
+
+// wasAbandoned reports whether a parent that has exited never started the command.
+func (c *container) wasAbandoned() bool {
+	p, err := process.Adopt(c.node.dirs.processDir(c.id))
+	if err != nil {
+		return false
+	}
+	defer p.Close()
+	exit, _ := p.Wait(c.node.ctx)
+	return errors.Is(exit.Err, process.ErrNeverStarted) && c.record.BootId == c.node.boot
+}
+
+// endOrphan makes sure that nothing runs for a container that is not live.
+func (n *Node) endOrphan(id yarn.ContainerID) {
+	dir := n.dirs.processDir(id)
 	_ = process.Stop(dir) // there is no FIFO if nothing was started
 	if p, err := process.Adopt(dir); err == nil {
 		defer p.Close()

@@ -1,13 +1,20 @@
 package node
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
+
+	"github.com/prometheus/procfs"
 
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	"github.com/bobbin-cluster/bobbin/internal/node/process"
@@ -18,15 +25,14 @@ import (
 
 func (r *rig) awaitOutcome(id yarn.ContainerID) {
 	r.await("the parent to exit", func() bool {
-		status, _ := os.ReadFile(filepath.Join(r.settings.StateDir, "processes", id.String(), "status"))
-		return strings.Count(string(status), "\n") == 2
+		status, _ := os.ReadFile(r.statusPath(id))
+		return strings.Count(string(status), "\n") >= 2
 	})
 }
 
 // edit changes the store of a node that is not running.
 func (r *rig) edit(changes ...store.Change) {
-	db, err := store.Open(filepath.Join(r.settings.StateDir, "state.db"), storeFormat)
-	must(r, err)
+	db := r.openStore()
 	must(r, db.Commit(changes...), db.Close())
 }
 
@@ -85,44 +91,139 @@ func saved(id yarn.ContainerID, record *records.Container) store.Change {
 	return put(containerKeys+id.String(), record)
 }
 
-func TestRecordsWithoutProcesses(t *testing.T) {
+// unlaunched is what a node that died before a container's launch has saved of it.
+func (r *rig) unlaunched(id yarn.ContainerID, record *records.Container, source string) []store.Change {
+	boot, err := process.BootID()
+	must(r, err)
+	record.BootId = cmp.Or(record.BootId, boot)
+	return []store.Change{saved(id, record), put(launchKeys+id.String(), bash(source))}
+}
+
+func (r *rig) statusPath(id yarn.ContainerID) string {
+	return filepath.Join(r.settings.StateDir, "processes", id.String(), "status")
+}
+
+func (r *rig) plant(path, content string) {
+	must(r, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644))
+}
+
+// plantParent makes a container's status file name a process, as the released format does.
+func (r *rig) plantParent(id yarn.ContainerID, boot string, pid int, started uint64, outcome string) {
+	r.plant(r.statusPath(id), fmt.Sprintf("%s %d %d %q\n%s", boot, pid, started, "MARK="+r.dir, outcome))
+}
+
+func TestHalfDoneLaunchesAreFinished(t *testing.T) {
 	r := newRig(t)
 	boot, err := process.BootID()
 	must(t, err)
-	unlaunched, rebooted := r.grant().ID, r.grant().ID
-	changes := []store.Change{saved(unlaunched, &records.Container{BootId: boot}), saved(rebooted, &records.Container{BootId: "an earlier boot"})}
-	var ended []yarn.ContainerID
-	for range 2*maxEndedPerCall + 1 {
+	var finished []yarn.ContainerID
+	var changes []store.Change
+	for range 2 * maxRelaunches {
 		id := r.grant().ID
-		ended, changes = append(ended, id), append(changes, saved(id, &records.Container{End: newEnding(9, "before the crash")}))
+		finished, changes = append(finished, id), append(changes, r.unlaunched(id, &records.Container{}, "echo ran; exit 7")...)
 	}
-	r.edit(changes...)
+	stopped, rebooted, unwanted, damaged := r.grant().ID, r.grant().ID, r.grant().ID, r.grant().ID
+	r.edit(slices.Concat(changes,
+		r.unlaunched(stopped, &records.Container{Stop: newEnding(stoppedByAM.status, stoppedByAM.diagnostics)}, "echo ran"),
+		r.unlaunched(rebooted, &records.Container{BootId: "an earlier boot"}, "echo ran"),
+		r.unlaunched(unwanted, &records.Container{}, "echo ran"),
+		r.unlaunched(damaged, &records.Container{}, ""), []store.Change{store.Put(launchKeys+damaged.String(), []byte("\xff"))},
+	)...)
+	// The last node got as far as the status file, a parent without an identity, and one without an order.
+	r.plant(r.statusPath(finished[0]), "")
+	r.plant(r.statusPath(finished[1]), "abandoned 0 false\n")
+	r.plantParent(finished[2], boot, os.Getpid(), 1, "abandoned 0 false\n")
+	r.rm.orders = &pb.HeartbeatResponse{ContainersToCleanup: ids(unwanted)}
 
 	r.startNode()
-	r.mustEnd(unlaunched, yarn.ExitAborted, "never ran")
-	r.mustEnd(rebooted, 154, "machine")
-	for _, id := range ended {
-		r.mustEnd(id, 9, "before the crash")
-	}
-	r.with(func(rm *fakeRM) {
-		for _, beat := range rm.heartbeats {
-			if listed := len(beat.NodeStatus.ContainersStatuses); listed > maxEndedPerCall+2 {
-				t.Errorf("one heartbeat lists %d containers", listed)
-			}
+	for _, id := range finished {
+		if r.mustEnd(id, 7); r.log(id, "stdout") != "ran\n" {
+			t.Errorf("%s wrote %q", id, r.log(id, "stdout"))
 		}
+	}
+	r.mustEnd(stopped, yarn.ExitKilledByAM, "before being launched")
+	r.mustEnd(unwanted, yarn.ExitKilledByRM, "before being launched")
+	r.mustEnd(rebooted, exitLost, "machine") // it may have run, for all that the disk can show
+	r.mustEnd(damaged, yarn.ExitAborted, "never ran", "launch context cannot be read")
+	for _, id := range []yarn.ContainerID{stopped, unwanted, rebooted} {
+		if r.log(id, "stdout") != "" {
+			t.Errorf("%s ran", id)
+		}
+	}
+}
+
+func TestStrangerIsNeverTakenForAContainer(t *testing.T) {
+	r := newRig(t)
+	stranger := exec.Command("cat")
+	stranger.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // like a parent
+	input, err := stranger.StdinPipe()
+	must(t, err, stranger.Start())
+	defer func() { must(t, input.Close(), stranger.Wait()) }() // which fails if it was signalled
+	proc, err := procfs.NewProc(stranger.Process.Pid)
+	must(t, err)
+	stat, statErr := proc.Stat()
+	boot, err := process.BootID()
+	must(t, statErr, err)
+
+	reused, rebooted := r.grant().ID, r.grant().ID
+	r.edit(slices.Concat(r.unlaunched(reused, &records.Container{}, "exit 1"), r.unlaunched(rebooted, &records.Container{BootId: "earlier"}, "exit 1"))...)
+	r.plantParent(reused, boot, proc.PID, stat.Starttime-1, "")
+	r.plantParent(rebooted, "earlier", proc.PID, stat.Starttime, "")
+	r.startNode()
+	r.mustEnd(reused, exitLost, "parent process")
+	r.mustEnd(rebooted, exitLost, "machine")
+}
+
+func TestCleanUpIsTakenUpAgain(t *testing.T) {
+	r := newRig(t)
+	kill := r.startDaemon()
+	id := r.idle("")
+	kill()
+	r.release(id)
+	r.awaitOutcome(id)
+	// This is the store of a node that died just after it had saved the end.
+	db, record := r.openStore(), &records.Container{}
+	must(t, (&Node{db: db}).get(containerKeys+id.String(), record), db.Close())
+	r.edit(put(cleanUpKeys+id.String(), record), saved(id, &records.Container{End: newEnding(0, "")}))
+
+	r.startNode().awaitNo("local*/usercache/ann/appcache/*/container_*")
+	r.awaitNo("state/processes/*")
+	r.await("the note to go", func() bool {
+		_, err := r.node.db.Get(cleanUpKeys + id.String())
+		return errors.Is(err, store.ErrNotFound)
 	})
 }
 
-func TestDamagedRecordCostsOnlyItsContainer(t *testing.T) {
-	r := newRig(t)
-	kill := r.startDaemon()
-	damaged, sound := r.idle(""), r.idle("exit 3")
-	kill()
-	r.edit(store.Put(containerKeys+damaged.String(), []byte("\xff")))
-	r.startNode()
-	r.awaitNo("state/processes/" + damaged.String())
-	r.release(sound)
-	r.mustEnd(sound, 3)
+func TestUnknownApplicationsDirectoriesGoWhenTheRMSaysSo(t *testing.T) {
+	r := newRig(t).lively()
+	r.settings.LogRetention = 0
+	named := func(sequence int32) yarn.ApplicationID {
+		return yarn.ApplicationID{ClusterTimestamp: 5, Sequence: sequence}
+	}
+	over, running, retained, linked := named(1), named(2), named(3), named(4)
+	spared := []string{
+		"local1/usercache/bob/appcache/" + running.String(), "logs/" + retained.String(), "logs/other", "outside/" + linked.String(),
+	}
+	for _, dir := range append(spared, "local2/usercache/bob/appcache/"+over.String(), "logs/"+over.String(), "local1/usercache/eve") {
+		r.plant(filepath.Join(r.dir, dir, "file"), "")
+	}
+	must(t, os.Symlink(r.dir+"/outside", r.dir+"/local1/usercache/eve/appcache"))
+	r.edit(put(deletionKeys+"9/x", &records.Deletion{DueMillis: time.Now().Add(time.Hour).UnixMilli(), Paths: [][]byte{[]byte(r.dir + "/" + spared[1])}}))
+
+	r.startNode().with(func(rm *fakeRM) {
+		listed := pb.Map(rm.registrations[0].RunningApplications, (*pb.ApplicationID).Yarn)
+		if slices.SortFunc(listed, yarn.ApplicationID.Compare); !slices.Equal(listed, []yarn.ApplicationID{over, running}) {
+			t.Errorf("the node asks about %v", listed)
+		}
+	})
+	r.order(&pb.HeartbeatResponse{ApplicationsToCleanup: pb.Map([]yarn.ApplicationID{linked, retained, over}, pb.FromApplicationID)})
+	r.awaitNo("local*/usercache/bob/appcache/" + over.String())
+	r.awaitNo("logs/" + over.String())
+	must(t, r.node.Close())
+	for _, dir := range spared {
+		_, err := os.Stat(filepath.Join(r.dir, dir, "file"))
+		must(t, err)
+	}
 }
 
 func TestFailingStoreRefusesStartsButHidesNoEnd(t *testing.T) {
@@ -145,7 +246,7 @@ func TestFailingStoreRefusesStartsButHidesNoEnd(t *testing.T) {
 }
 
 // The node is killed while it starts, launches and ends containers. Each that it
-// acknowledged either ran once and reports its own status, or never ran and says so.
+// acknowledged runs once and reports its own status.
 func TestKillsAtRandomMoments(t *testing.T) {
 	r := newRig(t)
 	random := rand.New(rand.NewPCG(1, 2))
@@ -165,11 +266,10 @@ func TestKillsAtRandomMoments(t *testing.T) {
 	r.startNode()
 	for _, id := range started {
 		r.awaitRM("the end of "+id.String(), func(rm *fakeRM) bool { return len(rm.ends[id]) > 0 })
-		want := map[string]yarn.ExitStatus{"ran\n": code(id), "": yarn.ExitAborted}
-		status, once := want[r.log(id, "stdout")]
+		once := r.log(id, "stdout") == "ran\n"
 		r.with(func(rm *fakeRM) {
 			for _, end := range rm.ends[id] {
-				if !once || end.ExitStatus != status {
+				if !once || end.ExitStatus != code(id) {
 					t.Errorf("%s wrote %q and ended with %+v", id, r.log(id, "stdout"), end)
 				}
 			}

@@ -1,41 +1,79 @@
 package node
 
 import (
+	"context"
+	"slices"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	"github.com/bobbin-cluster/bobbin/internal/node/records"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
-// maxEndedPerCall bounds a call's size. The rest follow at once, in more heartbeats.
-const maxEndedPerCall = 500
+// An RM takes a container that a call leaves out for lost, and one that has
+// restarted takes back only what the registration lists. So every call lists
+// every container whose end the RM has not heard: as many ends as fit, and the
+// rest as still running. Their turn comes at once, in more heartbeats.
+//
+// These limits keep a call within the number of values that Bobbin's RM will decode.
+const (
+	endBytesPerRegistration = 1 << 20
+	endBytesPerHeartbeat    = 4 << 20
+	maxWaiting              = 75_000
+)
 
-// containersToReport returns every live container, and as many of the ended
-// ones that the RM has not heard of as fit in a call.
-func (n *Node) containersToReport() (containers []*records.Container) {
-	ended := map[yarn.ContainerID]endedContainer{}
+// toReport returns the live containers, and the ended ones that the RM has not heard of.
+func (n *Node) toReport() (live []*records.Container, unheard []*endedContainer) {
 	n.mu.Lock()
 	for _, c := range n.live {
-		containers = append(containers, &records.Container{Grant: c.record.Grant})
+		live = append(live, &records.Container{Grant: c.record.Grant})
 	}
-	for id, e := range n.ended {
-		if e.reported {
-			continue
+	for _, ended := range n.ended {
+		if !ended.reported {
+			unheard = append(unheard, ended)
 		}
-		if len(ended) == maxEndedPerCall {
-			nudge(n.changed)
-			break
-		}
-		ended[id] = e
 	}
 	n.mu.Unlock()
-	for id, e := range ended {
-		record, err := n.read(id, e)
-		if err != nil {
-			n.log.Error("cannot read how a container ended", "container", id, "error", err)
+	slices.SortFunc(unheard, newestFirst)
+	return live, unheard
+}
+
+// An encodedList adds to a message's repeated field in the wire's form. A long
+// list takes a tenth of the memory so, and whoever decodes it sees no difference.
+type encodedList struct {
+	message protoreflect.Message
+	field   protowire.Number
+}
+
+func listIn(message proto.Message, field protoreflect.Name) encodedList {
+	m := message.ProtoReflect()
+	return encodedList{m, m.Descriptor().Fields().ByName(field).Number()}
+}
+
+func (l encodedList) size() int { return len(l.message.GetUnknown()) }
+
+func (l encodedList) add(element proto.Message) {
+	encoded, _ := proto.Marshal(element) // the schema has no field that can fail it
+	l.message.SetUnknown(protowire.AppendBytes(protowire.AppendTag(l.message.GetUnknown(), l.field, protowire.BytesType), encoded))
+}
+
+// listEnds adds ends to a list until it is full, and returns those that it did and did not tell.
+func listEnds[M proto.Message](n *Node, list encodedList, full int, unheard []*endedContainer, describe func(*records.Container) M) (told, waiting []*endedContainer) {
+	for i, ended := range unheard {
+		if list.size() >= full {
+			nudge(n.changed)
+			return unheard[:i], unheard[i:min(len(unheard), i+maxWaiting)]
 		}
-		containers = append(containers, record)
+		record, err := n.read(ended.id, ended)
+		if err != nil {
+			n.log.Error("cannot read how a container ended", "container", ended.id, "error", err)
+		}
+		list.add(describe(record))
 	}
-	return containers
+	return unheard, nil
 }
 
 func (n *Node) hasUnreported() bool {
@@ -49,78 +87,94 @@ func (n *Node) hasUnreported() bool {
 	return false
 }
 
-// inventory lists what a registration tells an RM that may know nothing. Every
+// takeInventory completes a registration, for an RM that may know nothing. Every
 // end that is not yet forgotten is news again.
-func (n *Node) inventory() (containers []*pb.NodeContainer, applications []*pb.ApplicationID) {
+func (n *Node) takeInventory(request *pb.RegisterNodeRequest) (containers int) {
 	n.mu.Lock()
-	for id, ended := range n.ended {
+	for _, ended := range n.ended {
 		ended.reported = false
-		n.ended[id] = ended
 	}
 	for id := range n.applications {
-		applications = append(applications, pb.FromApplicationID(id))
+		request.RunningApplications = append(request.RunningApplications, pb.FromApplicationID(id))
+	}
+	for id := range n.unclaimed {
+		request.RunningApplications = append(request.RunningApplications, pb.FromApplicationID(id))
 	}
 	n.mu.Unlock()
-	for _, record := range n.containersToReport() {
-		grant, status := record.Grant, statusOf(record.Grant, record.End)
-		containers = append(containers, &pb.NodeContainer{
-			ContainerId:         pb.FromContainerID(status.ID),
-			ContainerState:      pb.FromContainerState(status.State),
-			Resource:            pb.FromResources(status.Size),
-			Priority:            pb.FromPriority(grant.GetPriority().Yarn()),
-			Diagnostics:         &status.Diagnostics,
-			ContainerExitStatus: new(int32(status.ExitStatus)),
-			CreationTime:        grant.CreationTime,
-			NodeLabelExpression: grant.NodeLabelExpression,
-			Version:             grant.Version,
-			AllocationRequestId: grant.AllocationRequestId,
-			Evidence:            record.End.GetEvidence(),
-		})
+
+	live, unheard := n.toReport()
+	request.ContainerStatuses = pb.Map(live, nodeContainer)
+	list := listIn(request, "container_statuses")
+	_, waiting := listEnds(n, list, endBytesPerRegistration, unheard, nodeContainer)
+	for _, ended := range waiting {
+		list.add(nodeContainer(&records.Container{Grant: ended.grant()}))
 	}
-	return containers, applications
+	return len(live) + len(unheard)
 }
 
-func (n *Node) status(responseID int32, containers []*records.Container) *pb.NodeStatus {
-	return &pb.NodeStatus{
-		NodeId:     pb.FromNodeID(n.id),
-		ResponseId: &responseID,
-		ContainersStatuses: pb.Map(containers, func(record *records.Container) *pb.ContainerStatus {
-			status := pb.FromContainerStatus(statusOf(record.Grant, record.End))
-			status.Evidence = record.End.GetEvidence()
-			return status
-		}),
-		NodeHealthStatus: n.health.status(),
+func nodeContainer(record *records.Container) *pb.NodeContainer {
+	grant, status := record.Grant, containerStatus(record)
+	return &pb.NodeContainer{
+		ContainerId:         status.ContainerId,
+		ContainerState:      status.State,
+		Resource:            status.Capability,
+		Priority:            pb.FromPriority(grant.GetPriority().Yarn()),
+		Diagnostics:         status.Diagnostics,
+		ContainerExitStatus: status.ExitStatus,
+		CreationTime:        grant.CreationTime,
+		NodeLabelExpression: grant.NodeLabelExpression,
+		Version:             grant.Version,
+		AllocationRequestId: grant.AllocationRequestId,
+		Evidence:            status.Evidence,
 	}
 }
 
-func (n *Node) heartbeatRequest(responseID int32) *pb.HeartbeatRequest {
-	status := n.status(responseID, n.containersToReport())
-	status.IncreasedContainers = n.takeIncreased()
+func containerStatus(record *records.Container) *pb.ContainerStatus {
+	status := pb.FromContainerStatus(statusOf(record.Grant, record.End))
+	status.Evidence = record.End.GetEvidence()
+	return status
+}
+
+func (n *Node) status(responseID int32) *pb.NodeStatus {
+	return &pb.NodeStatus{NodeId: pb.FromNodeID(n.id), ResponseId: &responseID, NodeHealthStatus: n.health.status()}
+}
+
+type heartbeat struct {
+	request *pb.HeartbeatRequest
+	told    []*endedContainer
+}
+
+func (n *Node) nextHeartbeat(responseID int32) *heartbeat {
+	status := n.status(responseID)
+	live, unheard := n.toReport()
+	status.ContainersStatuses, status.IncreasedContainers = pb.Map(live, containerStatus), n.takeIncreased()
+	list := listIn(status, "containers_statuses")
+	told, waiting := listEnds(n, list, endBytesPerHeartbeat, unheard, containerStatus)
+	running := pb.FromContainerState(yarn.ContainerRunning)
+	for _, ended := range waiting { // without a size, as they take up no room
+		list.add(&pb.ContainerStatus{ContainerId: pb.FromContainerID(ended.id), State: running})
+	}
+
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return &pb.HeartbeatRequest{
+	return &heartbeat{told: told, request: &pb.HeartbeatRequest{
 		NodeStatus:                       status,
 		LastKnownContainerTokenMasterKey: n.registration.ContainerKeys[0],
 		LastKnownNmTokenMasterKey:        n.registration.NmKeys[0],
-	}
+	}}
 }
 
-// obey acts on the RM's reply to a heartbeat that delivered these statuses.
-func (n *Node) obey(delivered []*pb.ContainerStatus, reply *pb.HeartbeatResponse) {
+// obey acts on the RM's reply to a heartbeat that told of these ends.
+func (n *Node) obey(ctx context.Context, told []*endedContainer, reply *pb.HeartbeatResponse) {
 	n.mu.Lock()
-	for _, status := range delivered {
-		id := status.GetContainerId().Yarn()
-		if ended, ok := n.ended[id]; ok && status.GetState() == pb.ContainerState_CONTAINER_STATE_COMPLETE {
-			ended.reported = true
-			n.ended[id] = ended
-		}
+	for _, ended := range told {
+		ended.reported = true
 	}
 	for _, id := range pb.Map(reply.ContainersToBeRemovedFromNm, (*pb.ContainerID).Yarn) {
 		if c := n.live[id]; c != nil {
 			c.forget = true
-		} else if ended, ok := n.ended[id]; ok {
+		} else if ended := n.ended[id]; ended != nil {
 			ended.forget = true
-			n.ended[id] = ended
 		}
 	}
 	for _, id := range reply.ContainersToCleanup {
@@ -128,10 +182,12 @@ func (n *Node) obey(delivered []*pb.ContainerStatus, reply *pb.HeartbeatResponse
 			n.stopLocked(c, stoppedByRM)
 		}
 	}
-	for _, id := range reply.ApplicationsToCleanup {
-		n.finishApplicationLocked(id.Yarn())
+	over := pb.Map(reply.ApplicationsToCleanup, (*pb.ApplicationID).Yarn)
+	for _, id := range over {
+		n.finishApplicationLocked(id)
 	}
+	n.dropUnclaimedLocked(over)
 	n.mu.Unlock()
 	n.obeyUpdates(reply)
-	n.forgetSettled()
+	n.forgetSettled(ctx)
 }

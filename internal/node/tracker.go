@@ -30,14 +30,15 @@ type tracker struct {
 	rm                *ipc.Client
 	version           string
 	offered, physical yarn.Resources
-	announce          func()
+	// These close Node.registered and Node.heard, once.
+	announce, hear func()
 
 	registered bool
 	responseID int32
 	interval   time.Duration
 	// unanswered is sent again as it is. The RM may have seen it, and then
 	// repeats its reply without reading, so anything new in it would be lost.
-	unanswered *pb.HeartbeatRequest
+	unanswered *heartbeat
 }
 
 // A dismissal is the RM's order to shut down.
@@ -61,6 +62,7 @@ func newTracker(n *Node, version string, physical yarn.Resources) *tracker {
 		offered:  offer(n.settings.Resources, physical),
 		physical: physical,
 		announce: sync.OnceFunc(func() { close(n.registered) }),
+		hear:     sync.OnceFunc(func() { close(n.heard) }),
 	}
 }
 
@@ -127,17 +129,16 @@ func (t *tracker) register(ctx context.Context) error {
 	n := t.node
 	n.registering.Lock()
 	defer n.registering.Unlock()
-	containers, applications := n.inventory()
-	reply, err := protocol.RegisterNode.Call(ctx, t.rm, &pb.RegisterNodeRequest{
-		NodeId:              pb.FromNodeID(n.id),
-		HttpPort:            new(int32(n.webPort)),
-		Resource:            pb.FromResources(t.offered),
-		PhysicalResource:    pb.FromResources(t.physical),
-		NmVersion:           &t.version,
-		ContainerStatuses:   containers,
-		RunningApplications: applications,
-		NodeStatus:          n.status(0, nil),
-	})
+	request := &pb.RegisterNodeRequest{
+		NodeId:           pb.FromNodeID(n.id),
+		HttpPort:         new(int32(n.webPort)),
+		Resource:         pb.FromResources(t.offered),
+		PhysicalResource: pb.FromResources(t.physical),
+		NmVersion:        &t.version,
+		NodeStatus:       n.status(0),
+	}
+	containers := n.takeInventory(request)
+	reply, err := protocol.RegisterNode.Call(ctx, t.rm, request)
 	switch {
 	case err != nil:
 		return err
@@ -148,7 +149,7 @@ func (t *tracker) register(ctx context.Context) error {
 	}
 	n.learn(reply.RmIdentifier, reply.ContainerTokenMasterKey, reply.NmTokenMasterKey)
 	t.registered, t.responseID, t.unanswered = true, 0, nil
-	n.log.Info("registered with the ResourceManager", "address", n.settings.TrackerAddress.String(), "containers", len(containers))
+	n.log.Info("registered with the ResourceManager", "address", n.settings.TrackerAddress.String(), "containers", containers)
 	t.announce()
 	return nil
 }
@@ -156,11 +157,11 @@ func (t *tracker) register(ctx context.Context) error {
 func (t *tracker) heartbeat(ctx context.Context) error {
 	n := t.node
 	if t.unanswered == nil {
-		t.unanswered = n.heartbeatRequest(t.responseID)
+		t.unanswered = n.nextHeartbeat(t.responseID)
 	} else {
 		nudge(n.changed) // a fresh one follows
 	}
-	request := t.unanswered
+	request, told := t.unanswered.request, t.unanswered.told
 	reply, err := protocol.Heartbeat.Call(ctx, t.rm, request)
 	if err != nil {
 		return err
@@ -179,7 +180,8 @@ func (t *tracker) heartbeat(ctx context.Context) error {
 	if t.interval = time.Duration(reply.GetNextHeartBeatInterval()) * time.Millisecond; t.interval <= 0 {
 		t.interval = defaultInterval
 	}
-	n.obey(request.NodeStatus.ContainersStatuses, reply)
+	n.obey(ctx, told, reply)
+	t.hear()
 	return nil
 }
 

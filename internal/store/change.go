@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"errors"
 
 	bolt "go.etcd.io/bbolt"
 )
@@ -19,6 +20,7 @@ const (
 	put changeKind = iota
 	deleteKey
 	deletePrefix
+	setAside
 )
 
 // Put sets a key's value. The caller must not change the value afterwards.
@@ -30,15 +32,29 @@ func Delete(key string) Change { return Change{deleteKey, key, nil} }
 // DeletePrefix removes every key that starts with prefix.
 func DeletePrefix(prefix string) Change { return Change{deletePrefix, prefix, nil} }
 
+// SetAside moves a record, if it is there and damaged or not, to where no read
+// or scan meets it. Its bytes stay in the file, in bbolt's bucket "damaged".
+func SetAside(key string) Change { return Change{setAside, key, nil} }
+
 func (c Change) size() int { return len(c.key) + len(c.value) }
 
-func (c Change) apply(records *bolt.Bucket) error {
-	key := []byte(c.key)
+func (c Change) apply(tx *bolt.Tx) error {
+	records, key := tx.Bucket(recordsBucket), []byte(c.key)
 	switch c.kind {
 	case put:
 		return records.Put(key, seal(c.key, c.value))
 	case deleteKey:
 		return records.Delete(key)
+	case setAside:
+		sealed := records.Get(key)
+		if sealed == nil {
+			return nil
+		}
+		aside, err := tx.CreateBucketIfNotExists(asideBucket)
+		if err != nil {
+			return err
+		}
+		return errors.Join(aside.Put(key, bytes.Clone(sealed)), records.Delete(key))
 	default:
 		// Deleting under a bbolt cursor can make it skip a key, so collect first.
 		var doomed [][]byte

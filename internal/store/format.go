@@ -23,10 +23,10 @@ var (
 	formatKey    = []byte("format")
 )
 
-// claim marks a new store with the format, and checks the mark of an old one.
-func (f Format) claim(db *bolt.DB) error {
+// check refuses a store that is marked with another format. A new one has no mark yet.
+func (f Format) check(db *DB) (isNew bool, err error) {
 	var found Format
-	err := db.View(func(tx *bolt.Tx) error {
+	err = db.transact(db.bolt.View, func(tx *bolt.Tx) error {
 		if first, _ := tx.Cursor().First(); first == nil {
 			return nil
 		}
@@ -36,22 +36,22 @@ func (f Format) claim(db *bolt.DB) error {
 		}
 		mark, err := unseal(string(formatKey), marks.Get(formatKey))
 		if err != nil {
-			return err
+			return corrupt(db.path, err)
 		}
 		_, err = fmt.Sscanf(string(mark), "%s %d", &found.Name, &found.Version)
 		return err
 	})
 	switch {
 	case err != nil:
-		return err
+		return false, err
 	case found == Format{}:
-		return db.Update(f.mark)
+		return true, nil
 	case found.Name != f.Name:
-		return fmt.Errorf("it holds %s records, not %s records", found.Name, f.Name)
+		return false, fmt.Errorf("it holds %s records, not %s records", found.Name, f.Name)
 	case found.Version != f.Version:
-		return fmt.Errorf("its format is version %d, and this release of Bobbin reads version %d", found.Version, f.Version)
+		return false, fmt.Errorf("its format is version %d, and this release of Bobbin reads version %d", found.Version, f.Version)
 	}
-	return nil
+	return false, nil
 }
 
 func (f Format) mark(tx *bolt.Tx) error {

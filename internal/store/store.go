@@ -3,11 +3,12 @@
 // A batch that Commit has returned from survives a crash whole, and one that it has
 // not is whole or absent. Every value is stored behind a CRC-32C of its key and itself,
 // because bbolt checks no page: damage to a value costs one record, and is reported by its
-// key. Damage to a page's structure is an error, for whatever needs that page.
+// key. Damage to a page's structure is ErrCorrupt, for whatever needs that page.
 // A store states whose it is and its format version, and one that the caller cannot
 // read is refused untouched.
 //
 // No transaction stays open while a caller's code runs, so a slow reader never delays a commit.
+// What has been read does not stay in the process's memory, however large the store.
 package store
 
 import (
@@ -15,12 +16,15 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"os"
 	"path/filepath"
 	"runtime/debug"
+	"sync/atomic"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
+	"golang.org/x/sys/unix"
 
 	"github.com/bobbin-cluster/bobbin/internal/safedir"
 )
@@ -35,15 +39,22 @@ const (
 	pageBytes   = 1 << 20
 )
 
-var recordsBucket = []byte("records")
+var (
+	recordsBucket = []byte("records")
+	asideBucket   = []byte("damaged") // see SetAside
+)
 
 // ErrNotFound means that a key has no record.
 var ErrNotFound = errors.New("no such record")
+
+// ErrCorrupt means damage beyond one record, which only Salvage mends.
+var ErrCorrupt = errors.New("damaged")
 
 // DB is an embedded store. It is safe for concurrent use.
 type DB struct {
 	bolt *bolt.DB
 	path string
+	gets atomic.Uint32
 }
 
 // Record is a key and its value.
@@ -54,23 +65,55 @@ type Record struct {
 
 // Open opens the store at path, or creates it and its directory, private to their owner.
 // It refuses a file or directory that another user controls.
-func Open(path string, format Format) (_ *DB, err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer reportDamage(path, &err)
+func Open(path string, format Format) (*DB, error) {
 	if err := safedir.Make(filepath.Dir(path), 0o700); err != nil {
 		return nil, fmt.Errorf("the state directory (bobbin.state.dir): %w", err)
 	}
-	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: lockWait, InitialMmapSize: mapSize, OpenFile: safedir.OpenFile})
-	if errors.Is(err, bolterrors.ErrTimeout) {
-		return nil, fmt.Errorf("the store %s is in use by another process", path)
+	db, err := openFile(path, false)
+	if err != nil {
+		return nil, err
+	}
+	isNew, err := format.check(db)
+	if isNew {
+		err = db.transact(db.bolt.Update, format.mark)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("opening the store %s: %w", path, err)
-	}
-	if err := format.claim(db); err != nil {
 		return nil, errors.Join(fmt.Errorf("opening the store %s: %w", path, err), db.Close())
 	}
-	return &DB{db, path}, nil
+	return db, nil
+}
+
+func openFile(path string, readOnly bool) (_ *DB, err error) {
+	var file *os.File
+	defer func() {
+		if errors.Is(err, ErrCorrupt) { // after a panic, bbolt still has the file locked and mapped
+			_, _ = unix.Flock(int(file.Fd()), unix.LOCK_UN), file.Close()
+		}
+	}()
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer reportDamage(path, &err)
+	db, err := bolt.Open(path, 0o600, &bolt.Options{
+		Timeout: lockWait, InitialMmapSize: mapSize, ReadOnly: readOnly,
+		OpenFile: func(path string, flag int, mode os.FileMode) (_ *os.File, err error) {
+			file, err = safedir.OpenFile(path, flag, mode)
+			return file, err
+		},
+	})
+	_, fromKernel := errors.AsType[unix.Errno](err)
+	switch {
+	case err == nil:
+		return &DB{bolt: db, path: path}, nil
+	case errors.Is(err, bolterrors.ErrTimeout):
+		return nil, fmt.Errorf("the store %s is in use by another process", path)
+	case file == nil, fromKernel, errors.Is(err, bolterrors.ErrVersionMismatch):
+		return nil, fmt.Errorf("opening the store %s: %w", path, err)
+	default:
+		return nil, corrupt(path, err)
+	}
+}
+
+func corrupt(path string, cause any) error {
+	return fmt.Errorf("the store %s is %w: %v", path, ErrCorrupt, cause)
 }
 
 func (db *DB) transact(begin func(func(*bolt.Tx) error) error, body func(*bolt.Tx) error) (err error) {
@@ -82,7 +125,7 @@ func (db *DB) transact(begin func(func(*bolt.Tx) error) error, body func(*bolt.T
 // reportDamage turns into an error the panic, or the fault, with which bbolt meets a damaged page.
 func reportDamage(path string, err *error) {
 	if cause := recover(); cause != nil {
-		*err = fmt.Errorf("the store %s is damaged: %v", path, cause)
+		*err = corrupt(path, cause)
 	}
 }
 
@@ -92,6 +135,9 @@ func (db *DB) Close() error { return db.bolt.Close() }
 // Get returns a key's value, ErrNotFound or a *DamagedError.
 func (db *DB) Get(key string) (value []byte, err error) {
 	err = db.transact(db.bolt.View, func(tx *bolt.Tx) error {
+		if db.gets.Add(1)%getsPerDrop == 0 {
+			defer advise(tx, dropPages)
+		}
 		sealed := tx.Bucket(recordsBucket).Get([]byte(key))
 		if sealed == nil {
 			return fmt.Errorf("%s: %w", key, ErrNotFound)
@@ -151,8 +197,16 @@ type scanned struct {
 
 func (db *DB) page(prefix, from string) (page []scanned, err error) {
 	err = db.transact(db.bolt.View, func(tx *bolt.Tx) error {
+		defer advise(tx, dropPages)
 		cursor, size := tx.Bucket(recordsBucket).Cursor(), 0
-		for key, sealed := cursor.Seek([]byte(from)); key != nil && bytes.HasPrefix(key, []byte(prefix)); key, sealed = cursor.Next() {
+		for key, sealed := cursor.Seek([]byte(from)); key != nil; key, sealed = cursor.Next() {
+			if !bytes.HasPrefix(key, []byte(prefix)) {
+				// A damaged key must not pass for the end, and hide those after it.
+				if next, _ := cursor.Next(); bytes.HasPrefix(next, []byte(prefix)) {
+					return corrupt(db.path, "its keys are out of order")
+				}
+				break
+			}
 			entry := scanned{Record: Record{Key: string(key)}}
 			entry.Value, entry.damage = unseal(entry.Key, sealed)
 			page = append(page, entry)
@@ -169,9 +223,9 @@ func (db *DB) page(prefix, from string) (page []scanned, err error) {
 // Each call costs two fsyncs; a Journal shares them among concurrent writers.
 func (db *DB) Commit(changes ...Change) error {
 	return db.transact(db.bolt.Update, func(tx *bolt.Tx) error {
-		records := tx.Bucket(recordsBucket)
+		advise(tx, dropPages) // those of the last commit
 		for _, change := range changes {
-			if err := change.apply(records); err != nil {
+			if err := change.apply(tx); err != nil {
 				return fmt.Errorf("writing %s: %w", change.key, err)
 			}
 		}

@@ -148,6 +148,7 @@ func (x *Application) GetFinished() bool {
 
 // A container, from its start until the ResourceManager lets it be forgotten.
 // Key: "container/ID". Until it ends, "launch/ID" holds its bobbin.wire.LaunchContext.
+// From then until it has been cleaned up, "cleanup/ID" holds a copy without the end.
 type Container struct {
 	state  protoimpl.MessageState       `protogen:"open.v1"`
 	Grant  *pb.ContainerTokenIdentifier `protobuf:"bytes,1,opt,name=grant,proto3" json:"grant,omitempty"`
