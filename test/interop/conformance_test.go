@@ -27,6 +27,14 @@ var hurriedTimers = stock.Settings{
 	"yarn.resourcemanager.container-tokens.master-key-rolling-interval-secs": "31",
 }
 
+// strictLimits turn on the checks that are off elsewhere.
+var strictLimits = stock.Settings{
+	"yarn.nodemanager.vmem-check-enabled":                         "true",
+	"yarn.nodemanager.container-log-monitor.enable":               "true",
+	"yarn.nodemanager.container-log-monitor.interval-ms":          "1000",
+	"yarn.nodemanager.container-log-monitor.dir-size-limit-bytes": "1000000",
+}
+
 // TestConformance runs one suite of stock Java clients against both implementations. The suite is
 // not told which it has, so a case that passes on Hadoop states what Bobbin must do.
 func TestConformance(t *testing.T) {
@@ -34,19 +42,28 @@ func TestConformance(t *testing.T) {
 	suite := stock.Compile(t, "java/conformance")
 	for _, impl := range []stock.Implementation{stock.HadoopYARN, stock.Bobbin} {
 		t.Run(string(impl), func(t *testing.T) {
-			hurried := stock.StartCluster(t, impl, 1, hurriedTimers)
-			usual := stock.StartCluster(t, impl, 2, stock.Settings{"yarn.resourcemanager.am.max-attempts": "3"})
-			hurried.AwaitListening(t)
-			usual.AwaitListening(t)
+			// Cluster.java knows them by these names.
+			clusters := map[string]*stock.Cluster{
+				"usual":   stock.StartCluster(t, impl, 2, stock.Settings{"yarn.resourcemanager.am.max-attempts": "3"}),
+				"hurried": stock.StartCluster(t, impl, 1, hurriedTimers.With(stock.DefaultSizes)),
+				"strict":  stock.StartCluster(t, impl, 1, strictLimits.With(stock.FineSizes)),
+			}
+			for _, cluster := range clusters {
+				cluster.AwaitListening(t)
+			}
 
-			for _, c := range runSuite(t, suite, usual, hurried) {
+			for _, c := range runSuite(t, suite, clusters) {
 				t.Run(c.fullName(), func(t *testing.T) {
 					if len(c.Problems) == 0 {
 						return
 					}
 					t.Error(c.describeProblems())
 					for _, id := range applicationNumber.FindAllString(strings.Join(c.Output, "\n"), -1) {
-						t.Logf("the daemons on application_%s:\n%s%s", id, usual.LogLines(t, id), hurried.LogLines(t, id))
+						for name, cluster := range clusters {
+							if lines := cluster.LogLines(t, id); lines != "" {
+								t.Logf("the %s cluster on application_%s:\n%s", name, id, lines)
+							}
+						}
 					}
 				})
 			}
@@ -86,13 +103,14 @@ func (c javaCase) describeProblems() string {
 	return text.String()
 }
 
-func runSuite(t *testing.T, suite stock.Classpath, usual, hurried *stock.Cluster) []javaCase {
+func runSuite(t *testing.T, suite stock.Classpath, clusters map[string]*stock.Cluster) []javaCase {
 	t.Helper()
 	reports := t.TempDir()
-	out, runErr := suite.Java(t,
-		"-Dconformance.usual="+usual.ConfDir,
-		"-Dconformance.hurried="+hurried.ConfDir,
-		"-Dconformance.scratch="+stock.OpenDir(t),
+	properties := []string{"-Dconformance.scratch=" + stock.OpenDir(t)}
+	for name, cluster := range clusters {
+		properties = append(properties, "-Dconformance."+name+"="+cluster.ConfDir)
+	}
+	out, runErr := suite.Java(t, append(properties,
 		"org.junit.platform.console.ConsoleLauncher", "execute",
 		"--select-package=conformance", "--include-classname=.*", "--include-methodname=.*("+*onlyCases+").*",
 		"--include-engine=junit-jupiter", "--details=none", "--reports-dir="+reports,
@@ -101,7 +119,7 @@ func runSuite(t *testing.T, suite stock.Classpath, usual, hurried *stock.Cluster
 		"--config=junit.jupiter.execution.parallel.config.strategy=fixed",
 		"--config=junit.jupiter.execution.parallel.config.fixed.parallelism=12",
 		"--config=junit.jupiter.testclass.order.default=org.junit.jupiter.api.ClassOrderer$OrderAnnotation",
-	).CombinedOutput()
+	)...).CombinedOutput()
 
 	var report struct {
 		Cases []javaCase `xml:"testcase"`

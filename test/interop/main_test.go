@@ -8,3 +8,10 @@ import (
 )
 
 func TestMain(m *testing.M) { stock.Main(m) }
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

@@ -44,15 +44,32 @@ var siteSettings = Settings{
 	"yarn.resourcemanager.nodemanagers.heartbeat-interval-ms": "100",
 	"yarn.resourcemanager.connect.retry-interval.ms":          "250",
 
-	"yarn.nodemanager.vmem-check-enabled":                                           "false",
+	"yarn.nodemanager.container-monitor.interval-ms": "1000",
+	"yarn.nodemanager.vmem-check-enabled":            "false",
+	// Otherwise Hadoop leaves memory to cgroups, even where it has none, and checks nothing.
+	"yarn.nodemanager.resource.memory.enforced": "false",
+
 	"yarn.nodemanager.disk-health-checker.enable":                                   "false",
 	"yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage": "100",
-}
 
-var queueSettings = Settings{
 	"yarn.scheduler.capacity.root.queues":                 "default",
 	"yarn.scheduler.capacity.root.default.capacity":       "100",
 	"yarn.scheduler.capacity.maximum-am-resource-percent": "1",
+}
+
+// DefaultSizes leave the sizes of containers as Hadoop ships them: steps of 1024 MB, and at most 4 vcores.
+var DefaultSizes = Settings{
+	"yarn.scheduler.minimum-allocation-mb":     "",
+	"yarn.scheduler.maximum-allocation-mb":     "",
+	"yarn.scheduler.maximum-allocation-vcores": "",
+}
+
+// FineSizes count vcores as well as memory, and grant any multiple of 100 MB with up to 8 vcores.
+var FineSizes = Settings{
+	"yarn.scheduler.minimum-allocation-mb":        "100",
+	"yarn.scheduler.maximum-allocation-mb":        "32000",
+	"yarn.scheduler.maximum-allocation-vcores":    "8",
+	"yarn.scheduler.capacity.resource-calculator": "org.apache.hadoop.yarn.util.resource.DominantResourceCalculator",
 }
 
 const log4jSettings = `log4j.rootLogger=INFO,console
@@ -72,13 +89,13 @@ type Cluster struct {
 }
 
 // StartCluster starts a cluster that lasts until the test ends, with settings added to its
-// yarn-site.xml. Node N has the address 127.0.0.N, so that requests can tell hosts apart.
+// files. Node N has the address 127.0.0.N, so that requests can tell hosts apart.
 // It does not wait, so that several clusters can start at once: see [Cluster.AwaitListening].
 func StartCluster(t testing.TB, impl Implementation, nodes int, settings Settings) *Cluster {
 	t.Helper()
 	root := OpenDir(t)
 	host := netip.MustParseAddr("127.0.0.1")
-	site := siteSettings.with(settings)
+	site := siteSettings.With(settings)
 	site["yarn.resourcemanager.hostname"] = host.String()
 	for _, service := range []string{"", "scheduler.", "resource-tracker.", "admin.", "webapp."} {
 		site["yarn.resourcemanager."+service+"address"] = ReserveAddress(t, host.String())
@@ -89,7 +106,7 @@ func StartCluster(t testing.TB, impl Implementation, nodes int, settings Setting
 	start := func(name, role string, own Settings) {
 		dir := filepath.Join(root, name)
 		own["bobbin.state.dir"] = filepath.Join(dir, "state")
-		own = site.with(own)
+		own = site.With(own)
 		conf := filepath.Join(dir, "conf")
 		writeConf(t, conf, dir, own)
 		address := own["yarn."+role+".address"]
@@ -115,12 +132,20 @@ func StartCluster(t testing.TB, impl Implementation, nodes int, settings Setting
 	return c
 }
 
-func writeConf(t testing.TB, dir, home string, site Settings) {
+func writeConf(t testing.TB, dir, home string, settings Settings) {
 	t.Helper()
+	site, queues := Settings{}, Settings{}
+	for key, value := range settings {
+		if strings.HasPrefix(key, "yarn.scheduler.capacity.") {
+			queues[key] = value
+		} else {
+			site[key] = value
+		}
+	}
 	writeFiles(t, dir, map[string]string{
 		"core-site.xml":          Settings{"hadoop.tmp.dir": filepath.Join(home, "tmp")}.xml(),
 		"yarn-site.xml":          site.xml(),
-		"capacity-scheduler.xml": queueSettings.xml(),
+		"capacity-scheduler.xml": queues.xml(),
 		"log4j.properties":       log4jSettings,
 	})
 }
@@ -131,6 +156,22 @@ func (c *Cluster) AwaitListening(t testing.TB) {
 	for _, d := range c.daemons {
 		d.awaitListening(t)
 	}
+}
+
+// CrashNode kills Bobbin's node N with SIGKILL, leaving its containers, and starts it again.
+// It returns once the new process has registered.
+func (c *Cluster) CrashNode(t testing.TB, n int) {
+	t.Helper()
+	d := c.daemons[n]
+	registrations := func() int { return strings.Count(d.readLog(t), "registered with the ResourceManager") }
+	before := registrations()
+	must(t, d.keeper.Signal(crashSignal))
+	Await(t, d.name+" to register again", func() bool {
+		if d.hasExited() {
+			t.Fatalf("%s did not start again", d.name)
+		}
+		return registrations() > before
+	})
 }
 
 // LogLines returns the lines of the daemons' logs that contain text.

@@ -22,12 +22,28 @@ func Command(t testing.TB, name string, args ...string) *exec.Cmd {
 // Output runs cmd and returns its standard output. It fails the test unless cmd succeeds.
 func Output(t testing.TB, cmd *exec.Cmd) string {
 	t.Helper()
+	return Start(t, cmd)()
+}
+
+// Start starts cmd, and returns a function that finishes as [Output] does.
+func Start(t testing.TB, cmd *exec.Cmd) (wait func() string) {
+	t.Helper()
 	var stdout, stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	if err := cmd.Run(); err != nil {
-		t.Fatalf("%s: %v\nstdout:\n%s\nstderr:\n%s", strings.Join(cmd.Args[1:], " "), err, tail(stdout.String()), tail(stderr.String()))
+	must(t, cmd.Start())
+	wait = func() string {
+		t.Helper()
+		if err := cmd.Wait(); err != nil {
+			t.Fatalf("%s: %v\nstdout:\n%s\nstderr:\n%s", strings.Join(cmd.Args[1:], " "), err, tail(stdout.String()), tail(stderr.String()))
+		}
+		return stdout.String()
 	}
-	return stdout.String()
+	t.Cleanup(func() {
+		if cmd.ProcessState == nil { // the test gave up, which has cancelled the command
+			wait()
+		}
+	})
+	return wait
 }
 
 // tail shortens a log to what is worth printing.

@@ -32,6 +32,7 @@ type daemon struct {
 	name    string
 	address string // where it listens once it is ready
 	log     string
+	keeper  *os.Process
 	exited  chan struct{}
 	err     error // set before exited closes
 }
@@ -50,6 +51,7 @@ func startDaemon(t testing.TB, name, address string, stopCleanly bool, args []st
 	cmd.Stdout, cmd.Stderr = log, log
 	must(t, cmd.Start())
 	must(t, log.Close())
+	d.keeper = cmd.Process
 	go func() {
 		d.err = cmd.Wait()
 		close(d.exited)

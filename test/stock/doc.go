@@ -1,7 +1,8 @@
 // Package stock lets tests run unmodified Hadoop and Spark beside Bobbin.
 //
 // The software is pinned by the files in this directory and kept in a cache outside the
-// repository, which [Fetch] fills. A test that needs something absent is skipped with the reason;
+// repository, which [Fetch] fills. The kernel for package vm is kept there too.
+// A test that needs something absent is skipped with the reason;
 // `make test` lists those skips, and fails on them under CI.
 //
 // What always holds: a directory in the cache is complete or absent; every daemon listens on

@@ -49,7 +49,8 @@ func AsContainerUser(t testing.TB, cmd *exec.Cmd) {
 // Settings are the properties of one of Hadoop's XML files.
 type Settings map[string]string
 
-func (s Settings) with(overrides Settings) Settings {
+// With returns the settings with overrides applied. An empty value unsets its key.
+func (s Settings) With(overrides Settings) Settings {
 	merged := maps.Clone(s)
 	maps.Copy(merged, overrides)
 	return merged
@@ -65,7 +66,9 @@ func (s Settings) xml() string {
 		Properties []property `xml:"property"`
 	}
 	for _, key := range slices.Sorted(maps.Keys(s)) {
-		file.Properties = append(file.Properties, property{key, s[key]})
+		if s[key] != "" {
+			file.Properties = append(file.Properties, property{key, s[key]})
+		}
 	}
 	text, _ := xml.MarshalIndent(file, "", "  ") // strings always encode
 	return string(text)

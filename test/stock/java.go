@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -43,6 +44,28 @@ func Compile(t testing.TB, dir string) Classpath {
 	return hadoop.With(classes)
 }
 
+// ForContainers returns a command line that starts a JVM, given its further arguments, in a
+// container. It runs from a copy of the classpath, as the original may be closed to other users.
+func (c Classpath) ForContainers(t testing.TB) []string {
+	t.Helper()
+	dir := OpenDir(t)
+	var copies Classpath
+	for i, entry := range c {
+		from, jars := strings.CutSuffix(entry, "/*")
+		to := filepath.Join(dir, strconv.Itoa(i))
+		must(t, os.CopyFS(to, os.DirFS(from)))
+		if jars {
+			to += "/*"
+		}
+		copies = append(copies, to)
+	}
+	java, err := exec.LookPath("java")
+	must(t, err)
+	line := copies.commandLineIn(t, dir)
+	line[0] = java
+	return line
+}
+
 // With returns the classpath with dir in front. That is how Hadoop's classes find their settings.
 func (c Classpath) With(dir string) Classpath {
 	return append(Classpath{dir}, c...)
@@ -62,7 +85,11 @@ func (c Classpath) Java(t testing.TB, args ...string) *exec.Cmd {
 // commandLine gives the JVM a temporary directory and a hosts file of its own.
 func (c Classpath) commandLine(t testing.TB, args ...string) []string {
 	t.Helper()
-	tmp := t.TempDir()
+	return c.commandLineIn(t, t.TempDir(), args...)
+}
+
+func (c Classpath) commandLineIn(t testing.TB, tmp string, args ...string) []string {
+	t.Helper()
 	writeFiles(t, tmp, map[string]string{"hosts": hostsFile(t)})
 	return slices.Concat([]string{"java"}, quickJVM, []string{
 		"-Xmx512m",

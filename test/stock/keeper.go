@@ -25,6 +25,9 @@ const keeperName = "stock-keeper"
 // keeperUserEnv holds "uid:gid" when the command is to run as another user.
 const keeperUserEnv = "STOCK_KEEPER_USER"
 
+// crashSignal has a keeper kill its command, spare the descendants, and start the command again.
+const crashSignal = syscall.SIGUSR1
+
 func init() {
 	if os.Args[0] == keeperName {
 		syscall.Exit(keep(os.Args[1:])) // os.Exit lingers for a second under the race detector
@@ -57,7 +60,7 @@ func kept(ctx context.Context, name string, args ...string) *exec.Cmd {
 // keep is the keeper's main function. It returns the command's status as a shell would.
 func keep(args []string) int {
 	signals := make(chan os.Signal, 8)
-	signal.Notify(signals, syscall.SIGHUP, syscall.SIGTERM, syscall.SIGCHLD)
+	signal.Notify(signals, syscall.SIGHUP, syscall.SIGTERM, syscall.SIGCHLD, crashSignal)
 	const lifelineFD = 3
 	syscall.CloseOnExec(lifelineFD)
 	go func() {
@@ -65,28 +68,41 @@ func keep(args []string) int {
 		signals <- syscall.SIGHUP
 	}()
 
+	defer killDescendants()
+	err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+	var command *os.Process
+	if err == nil {
+		command, err = startKept(args)
+	}
+	for err == nil {
+		if status, ended := reap(command.Pid); ended {
+			return status
+		}
+		switch <-signals {
+		case syscall.SIGHUP:
+			return 128 + int(syscall.SIGHUP)
+		case syscall.SIGTERM:
+			_ = command.Signal(syscall.SIGTERM) // fails only if it has just ended
+		case crashSignal:
+			_ = command.Kill() // likewise
+			if _, err = command.Wait(); err == nil {
+				command, err = startKept(args)
+			}
+		}
+	}
+	fmt.Fprintln(os.Stderr, err)
+	return 127
+}
+
+func startKept(args []string) (*os.Process, error) {
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	var user syscall.Credential
 	if _, err := fmt.Sscanf(os.Getenv(keeperUserEnv), "%d:%d", &user.Uid, &user.Gid); err == nil {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &user}
 	}
-	defer killDescendants()
-	if err := errors.Join(unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0), cmd.Start()); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		return 127
-	}
-	for {
-		switch <-signals {
-		case syscall.SIGHUP:
-			return 128 + int(syscall.SIGHUP)
-		case syscall.SIGTERM:
-			_ = cmd.Process.Signal(syscall.SIGTERM) // fails only if it has just ended
-		}
-		if status, ended := reap(cmd.Process.Pid); ended {
-			return status
-		}
-	}
+	err := cmd.Start()
+	return cmd.Process, err
 }
 
 // reap collects the children that have ended, and stops if it comes to the one named.

@@ -34,20 +34,21 @@ func InstallSpark(t testing.TB) Spark {
 	jvm := strings.Join(slices.Concat(quickJVM, []string{"-Djdk.net.hosts.file=" + filepath.Join(home, "hosts")}), " ")
 	var defaults strings.Builder
 	for key, value := range map[string]string{
-		"spark.pyspark.python":                        containerPython(t),
-		"spark.yarn.stagingDir":                       "file://" + dir,
-		"spark.ui.enabled":                            "false",
-		"spark.driver.host":                           "127.0.0.1",
-		"spark.yarn.appMasterEnv.SPARK_LOCAL_IP":      "127.0.0.1",
-		"spark.executorEnv.SPARK_LOCAL_IP":            "127.0.0.1",
-		"spark.driver.memory":                         "512m",
-		"spark.executor.memory":                       "512m",
-		"spark.driver.extraJavaOptions":               jvm,
-		"spark.executor.extraJavaOptions":             jvm,
-		"spark.yarn.am.extraJavaOptions":              jvm,
-		"spark.yarn.maxAppAttempts":                   "1", // a retry would hide a fault
-		"spark.task.maxFailures":                      "1",
-		"spark.scheduler.minRegisteredResourcesRatio": "1",
+		"spark.pyspark.python":                              containerPython(t),
+		"spark.yarn.stagingDir":                             "file://" + dir,
+		"spark.ui.enabled":                                  "false",
+		"spark.driver.host":                                 "127.0.0.1",
+		"spark.yarn.appMasterEnv.SPARK_LOCAL_IP":            "127.0.0.1",
+		"spark.executorEnv.SPARK_LOCAL_IP":                  "127.0.0.1",
+		"spark.driver.memory":                               "512m",
+		"spark.executor.memory":                             "512m",
+		"spark.driver.extraJavaOptions":                     jvm,
+		"spark.executor.extraJavaOptions":                   jvm,
+		"spark.yarn.am.extraJavaOptions":                    jvm,
+		"spark.yarn.maxAppAttempts":                         "1", // a retry would hide a fault
+		"spark.task.maxFailures":                            "1",
+		"spark.scheduler.minRegisteredResourcesRatio":       "1",
+		"spark.scheduler.maxRegisteredResourcesWaitingTime": "90s",
 	} {
 		fmt.Fprintln(&defaults, key, value)
 	}

@@ -1,19 +1,47 @@
-"""Sums the squares of 0 to 9999 by their last digit, and writes the sums to argv[1]."""
+"""Sums the squares of 0 to 9999 by their last digit, and writes the sums to argv[1].
+
+Each executor leaves a file named after its container beside argv[1], and its tasks wait
+for as long as a file named "hold" is there too.
+"""
 
 import json
+import os
 import sys
+import time
 from operator import add
 from pathlib import Path
 
 from pyspark import SparkContext
 
+answer_file = Path(sys.argv[1])
+folder = answer_file.parent
+
+
+def squares(numbers):
+    (folder / os.environ["CONTAINER_ID"]).touch()
+    while (folder / "hold").exists():
+        time.sleep(0.1)
+    return ((n % 10, n * n) for n in numbers)
+
+
+def executors(spark):
+    return spark._jsc.sc().getExecutorIds().mkString(" ").split()
+
+
 with SparkContext(appName="squares") as spark:
+    before = executors(spark)
     sums = (
         spark.parallelize(range(10_000), 4)
-        .map(lambda n: (n % 10, n * n))
+        .mapPartitions(squares)
         .reduceByKey(add, 3)
         .collectAsMap()
     )
-    answer = {"master": spark.master, "application": spark.applicationId, "sums": sums}
+    answer = {
+        "master": spark.master,
+        "application": spark.applicationId,
+        "sums": sums,
+        "before": sorted(before),
+        "after": sorted(executors(spark)),
+    }
 
-Path(sys.argv[1]).write_text(json.dumps(answer))
+answer_file.write_text(json.dumps(answer))

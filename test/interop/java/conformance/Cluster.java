@@ -31,8 +31,11 @@ final class Cluster {
   /** Two nodes, each on a host of its own. */
   static final Cluster USUAL = new Cluster("conformance.usual", 2);
 
-  /** One node, with timers so short that a case can wait them out. */
+  /** One node, with timers so short that a case can wait them out, and Hadoop's default sizes. */
   static final Cluster HURRIED = new Cluster("conformance.hurried", 1);
+
+  /** One node that checks virtual memory and logs. Vcores count, and memory goes by 100 MB. */
+  static final Cluster STRICT = new Cluster("conformance.strict", 1);
 
   final Configuration conf = new YarnConfiguration();
   final YarnClient client = YarnClient.createYarnClient();

@@ -16,7 +16,6 @@ import org.apache.hadoop.yarn.api.records.ContainerId;
 import org.apache.hadoop.yarn.api.records.ContainerLaunchContext;
 import org.apache.hadoop.yarn.api.records.ContainerState;
 import org.apache.hadoop.yarn.api.records.ContainerStatus;
-import org.apache.hadoop.yarn.api.records.NodeId;
 import org.apache.hadoop.yarn.exceptions.InvalidAuxServiceException;
 import org.apache.hadoop.yarn.exceptions.InvalidContainerReleaseException;
 import org.apache.hadoop.yarn.exceptions.YarnException;
@@ -174,9 +173,8 @@ class Containers extends Topic {
 
   /** NMClient drops a stop for a container that it does not believe to be running. */
   private StopContainersResponse stop(Master master, Container container) throws Exception {
-    NodeId node = container.getNodeId();
-    return cluster
-        .node(node, master.nmToken(node))
+    return master
+        .nodeOf(container)
         .stopContainers(StopContainersRequest.newInstance(List.of(container.getId())));
   }
 }

@@ -9,20 +9,27 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.Callable;
 import org.apache.hadoop.security.UserGroupInformation;
+import org.apache.hadoop.yarn.api.ContainerManagementProtocol;
 import org.apache.hadoop.yarn.api.protocolrecords.AllocateResponse;
 import org.apache.hadoop.yarn.api.protocolrecords.RegisterApplicationMasterResponse;
 import org.apache.hadoop.yarn.api.records.Container;
 import org.apache.hadoop.yarn.api.records.ContainerId;
 import org.apache.hadoop.yarn.api.records.ContainerLaunchContext;
 import org.apache.hadoop.yarn.api.records.ContainerStatus;
+import org.apache.hadoop.yarn.api.records.ContainerUpdateType;
 import org.apache.hadoop.yarn.api.records.FinalApplicationStatus;
 import org.apache.hadoop.yarn.api.records.NodeId;
 import org.apache.hadoop.yarn.api.records.Priority;
+import org.apache.hadoop.yarn.api.records.Resource;
 import org.apache.hadoop.yarn.api.records.Token;
+import org.apache.hadoop.yarn.api.records.UpdateContainerError;
+import org.apache.hadoop.yarn.api.records.UpdateContainerRequest;
+import org.apache.hadoop.yarn.api.records.UpdatedContainer;
 import org.apache.hadoop.yarn.client.api.AMRMClient;
 import org.apache.hadoop.yarn.client.api.AMRMClient.ContainerRequest;
 import org.apache.hadoop.yarn.client.api.NMClient;
 import org.apache.hadoop.yarn.client.api.NMTokenCache;
+import org.apache.hadoop.yarn.util.resource.Resources;
 
 /** An AM, played with the stock AMRMClient and NMClient. It heartbeats only while it waits. */
 final class Master {
@@ -39,8 +46,11 @@ final class Master {
   final List<Container> unclaimed = new ArrayList<>();
 
   final Map<ContainerId, ContainerStatus> completed = new HashMap<>();
+  final List<UpdatedContainer> updates = new ArrayList<>();
+  final List<UpdateContainerError> updateErrors = new ArrayList<>();
   float progress;
 
+  private final Cluster cluster;
   private final UserGroupInformation user;
   private final Puppets puppets;
   private final NMTokenCache nmTokens = new NMTokenCache();
@@ -48,6 +58,7 @@ final class Master {
 
   Master(App app, Cluster cluster, Puppets puppets, Token amrmToken) throws Exception {
     this.app = app;
+    this.cluster = cluster;
     this.puppets = puppets;
     user = cluster.holderOf(amrmToken);
     rm.setNMTokenCache(nmTokens);
@@ -69,6 +80,8 @@ final class Master {
     AllocateResponse response = Cluster.as(user, () -> rm.allocate(progress));
     unclaimed.addAll(response.getAllocatedContainers());
     response.getCompletedContainersStatuses().forEach(s -> completed.put(s.getContainerId(), s));
+    updates.addAll(response.getUpdatedContainers());
+    updateErrors.addAll(response.getUpdateErrors());
     return response;
   }
 
@@ -90,6 +103,10 @@ final class Master {
 
   Container obtain() throws Exception {
     return obtain(request().build());
+  }
+
+  Container obtain(Resource size) throws Exception {
+    return obtain(request().capability(size).build());
   }
 
   Container obtainOn(NodeId node) throws Exception {
@@ -129,8 +146,7 @@ final class Master {
     return startPuppet(obtain(), launch);
   }
 
-  private Container startPuppet(Container container, ContainerLaunchContext launch)
-      throws Exception {
+  Container startPuppet(Container container, ContainerLaunchContext launch) throws Exception {
     ContainerId id = container.getId();
     nm.startContainer(container, launch);
     heartbeatUntil(id + " to start", () -> puppets.hasStarted(id) || completed.containsKey(id));
@@ -150,6 +166,44 @@ final class Master {
 
   ContainerStatus statusOnNode(Container container) throws Exception {
     return nm.getContainerStatus(container.getId(), container.getNodeId());
+  }
+
+  void requestResize(Container container, Resource size) {
+    ContainerUpdateType type =
+        Resources.fitsIn(container.getResource(), size)
+            ? ContainerUpdateType.INCREASE_RESOURCE
+            : ContainerUpdateType.DECREASE_RESOURCE;
+    rm.requestContainerUpdate(
+        container,
+        UpdateContainerRequest.newInstance(
+            container.getVersion(), container.getId(), type, size, null));
+  }
+
+  UpdatedContainer awaitUpdate() throws Exception {
+    heartbeatUntil("an update", () -> !updates.isEmpty() || !updateErrors.isEmpty());
+    assertThat(updateErrors).isEmpty();
+    return updates.remove(0);
+  }
+
+  /** Returns the container as the RM has resized it. The node is not told of an increase. */
+  Container resize(Container container, Resource size) throws Exception {
+    requestResize(container, size);
+    return awaitUpdate().getContainer();
+  }
+
+  void awaitSizeOnNode(Container container, Resource size) throws Exception {
+    heartbeatUntil(
+        "the node to show " + size, () -> statusOnNode(container).getCapability().equals(size));
+  }
+
+  /** The RM's account of a running container. */
+  Resource sizeAtRm(Container container) throws Exception {
+    return cluster.client.getContainerReport(container.getId()).getAllocatedResource();
+  }
+
+  /** The calls beneath {@link #nm}, for what it hides or cannot send. */
+  ContainerManagementProtocol nodeOf(Container container) {
+    return cluster.node(container.getNodeId(), nmToken(container.getNodeId()));
   }
 
   void stop(Container container) throws Exception {

@@ -39,8 +39,12 @@ final class Puppets {
     Files.writeString(dir.resolve("puppet.sh"), SCRIPT);
   }
 
+  String script() {
+    return dir.resolve("puppet.sh").toString();
+  }
+
   String command() {
-    return "bash " + dir.resolve("puppet.sh") + " " + dir;
+    return "bash " + script() + " " + dir;
   }
 
   ContainerLaunchContext launch() {

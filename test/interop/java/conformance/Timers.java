@@ -10,9 +10,12 @@ import org.apache.hadoop.security.token.SecretManager.InvalidToken;
 import org.apache.hadoop.yarn.api.records.Container;
 import org.apache.hadoop.yarn.api.records.ContainerExitStatus;
 import org.apache.hadoop.yarn.api.records.ContainerId;
+import org.apache.hadoop.yarn.api.records.ContainerUpdateType;
 import org.apache.hadoop.yarn.api.records.FinalApplicationStatus;
 import org.apache.hadoop.yarn.api.records.NodeId;
+import org.apache.hadoop.yarn.api.records.Resource;
 import org.apache.hadoop.yarn.api.records.Token;
+import org.apache.hadoop.yarn.api.records.UpdatedContainer;
 import org.apache.hadoop.yarn.api.records.YarnApplicationAttemptState;
 import org.apache.hadoop.yarn.api.records.YarnApplicationState;
 import org.apache.hadoop.yarn.exceptions.InvalidApplicationMasterRequestException;
@@ -37,6 +40,27 @@ class Timers extends Topic {
         .isExactlyInstanceOf(YarnException.class)
         .hasMessageContaining("token is expired");
     assertThat(master.completed).doesNotContainKey(used.getId());
+  }
+
+  @Test
+  void increaseThatIsNeverAppliedIsRolledBack() throws Exception {
+    Master master = master();
+    Resource large = Resource.newInstance(2048, 1);
+    Container applied = master.resize(master.startPuppet(), large);
+    master.nm.updateContainerResource(applied);
+    Container original = master.startPuppet();
+    Container unapplied = master.resize(original, large);
+
+    UpdatedContainer rollback = master.awaitUpdate();
+    assertThat(rollback.getUpdateType()).isEqualTo(ContainerUpdateType.DECREASE_RESOURCE);
+    assertThat(rollback.getContainer().getId()).isEqualTo(original.getId());
+    assertThat(rollback.getContainer().getResource()).isEqualTo(original.getResource());
+    assertThat(rollback.getContainer().getVersion()).isEqualTo(2);
+    assertThat(master.sizeAtRm(original)).isEqualTo(original.getResource());
+    Tokens.assertUpdateIsRefused(master, unapplied, unapplied.getContainerToken());
+    assertThat(master.statusOnNode(original).getCapability()).isEqualTo(original.getResource());
+    assertThat(master.sizeAtRm(applied)).isEqualTo(large);
+    assertThat(master.completed).isEmpty();
   }
 
   @Test

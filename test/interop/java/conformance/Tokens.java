@@ -14,6 +14,7 @@ import org.apache.hadoop.security.token.SecretManager.InvalidToken;
 import org.apache.hadoop.yarn.api.ApplicationClientProtocol;
 import org.apache.hadoop.yarn.api.ApplicationMasterProtocol;
 import org.apache.hadoop.yarn.api.ContainerManagementProtocol;
+import org.apache.hadoop.yarn.api.protocolrecords.ContainerUpdateRequest;
 import org.apache.hadoop.yarn.api.protocolrecords.GetApplicationReportRequest;
 import org.apache.hadoop.yarn.api.protocolrecords.GetContainerStatusesRequest;
 import org.apache.hadoop.yarn.api.protocolrecords.StartContainerRequest;
@@ -24,6 +25,7 @@ import org.apache.hadoop.yarn.api.records.ApplicationReport;
 import org.apache.hadoop.yarn.api.records.Container;
 import org.apache.hadoop.yarn.api.records.ContainerId;
 import org.apache.hadoop.yarn.api.records.NodeId;
+import org.apache.hadoop.yarn.api.records.Resource;
 import org.apache.hadoop.yarn.api.records.SerializedException;
 import org.apache.hadoop.yarn.api.records.Token;
 import org.apache.hadoop.yarn.api.records.YarnApplicationState;
@@ -180,6 +182,30 @@ class Tokens extends Topic {
   }
 
   @Test
+  void updateTokenRewrittenForMoreMemory() throws Exception {
+    Master master = master();
+    Container container = master.startPuppet();
+    Token real = container.getContainerToken();
+    var identifier =
+        ContainerTokenIdentifierProto.parseFrom(bytes(real.getIdentifier())).toBuilder();
+    identifier.setVersion(1).getResourceBuilder().setMemory(4096);
+    Token forged = withIdentifier(real, identifier.build().toByteArray());
+    assertUpdateIsRefused(master, container, forged);
+    assertThat(master.statusOnNode(container).getCapability()).isEqualTo(SMALL);
+  }
+
+  @Test
+  void updateTokenShownByAnotherApplication() throws Exception {
+    Master owner = master();
+    Container grown = owner.resize(owner.startPuppet(), Resource.newInstance(256, 1));
+    Master stranger = master();
+    stranger.obtainOn(grown.getNodeId());
+    assertUpdateIsRefused(stranger, grown, grown.getContainerToken());
+    assertThat(owner.statusOnNode(grown).getCapability()).isEqualTo(SMALL);
+    owner.nm.updateContainerResource(grown);
+  }
+
+  @Test
   void oneRefusalDoesNotSpoilABatch() throws Exception {
     Master master = master();
     Container used = master.startPuppet();
@@ -209,6 +235,18 @@ class Tokens extends Topic {
     assertThatThrownBy(() -> start(node, master.nmToken(node), bad))
         .isInstanceOf(InvalidToken.class);
     master.startPuppet(container);
+  }
+
+  /** The class is left free: Hadoop trips over its own refusal, with a NullPointerException. */
+  static void assertUpdateIsRefused(Master master, Container container, Token token) {
+    ContainerManagementProtocol node = master.nodeOf(container);
+    ContainerUpdateRequest request = ContainerUpdateRequest.newInstance(List.of(token));
+    assertThatThrownBy(
+        () -> {
+          for (var failure : node.updateContainer(request).getFailedRequests().values()) {
+            throw failure.deSerialize();
+          }
+        });
   }
 
   private static void assertRefused(
