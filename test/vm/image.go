@@ -77,7 +77,7 @@ func (im image) write(path string, content []byte) {
 	im.t.Helper()
 	path = filepath.Join(im.root, path)
 	must(im.t, os.MkdirAll(filepath.Dir(path), 0o755))
-	must(im.t, os.WriteFile(path, content, 0o755))
+	must(im.t, os.WriteFile(path, content, 0o600)) // pack sets the modes
 }
 
 func (im image) copy(path, from string) {
@@ -105,12 +105,16 @@ func (im image) install(path, program string) {
 func (im image) pack(path string) {
 	im.t.Helper()
 	var names strings.Builder
-	must(im.t, fs.WalkDir(os.DirFS(im.root), ".", func(name string, _ fs.DirEntry, err error) error {
+	must(im.t, fs.WalkDir(os.DirFS(im.root), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
 		fmt.Fprintln(&names, name)
-		return os.Chmod(filepath.Join(im.root, name), 0o755) // whatever the umask
+		mode := fs.FileMode(0o755)
+		if strings.HasPrefix(name, "etc/") && !entry.IsDir() {
+			mode = 0o644
+		}
+		return os.Chmod(filepath.Join(im.root, name), mode)
 	}))
 	cmd := exec.Command("busybox", "cpio", "-o", "-H", "newc", "-R", "0:0", "-F", path)
 	cmd.Dir, cmd.Stdin = im.root, strings.NewReader(names.String())

@@ -15,4 +15,7 @@ mount -t tmpfs tmp /tmp
 ln -s /proc/self/fd /dev/fd
 hostname localhost
 ip link set lo up
+if [ -e /lib/systemd/systemd ]; then
+	exec /lib/systemd/systemd --unit=test.service --log-target=console --log-level=info --log-color=no
+fi
 exec sh /vm/test.sh
