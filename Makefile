@@ -37,8 +37,17 @@ generate:
 bench:
 	go test -run='^$$' -bench=. -benchmem $(PKG)
 
-# Go fuzzes one target at a time.
+# Some tests grow with BOBBIN_SOAK=1. They run without the race detector, which would swamp the
+# memory that they measure. Go fuzzes one target at a time.
 soak:
+	for package in $$(go list $(PKG)); do \
+		case $$package in \
+			*/internal/node) pattern=IncidentB ;; \
+			*/test/faults) pattern=. ;; \
+			*) continue ;; \
+		esac; \
+		BOBBIN_SOAK=1 go test -count=1 -timeout=2h -v -run="$$pattern" "$$package"; \
+	done
 	for package in $$(go list $(PKG)); do \
 		targets=$$(go test -list='^Fuzz' "$$package" | sed -n '/^Fuzz/p'); \
 		for target in $$targets; do \
