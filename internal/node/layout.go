@@ -9,11 +9,12 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/config"
+	"github.com/bobbin-cluster/bobbin/internal/node/disks"
 	"github.com/bobbin-cluster/bobbin/internal/node/localize"
 	"github.com/bobbin-cluster/bobbin/internal/node/logs"
 	"github.com/bobbin-cluster/bobbin/internal/safedir"
@@ -27,33 +28,43 @@ import (
 //	    CONTAINER/                              * the working directory
 //	LOGS/APPLICATION/CONTAINER/                 *
 //	STATE/processes/CONTAINER/                    see package process
+//	STATE/health/                                 the health scripts that are running
 //
 // Those marked belong to the container's user. All above them belong to the node,
 // so that no container can put a symbolic link where root will go.
 type layout struct {
-	local     []string
-	logs      logs.Dirs
+	local     []string  // all that are configured, hung ones too
+	logs      logs.Dirs // those that can be read
 	processes string
+	disks     *disks.Set
 }
+
+// inspectDisk is replaced by tests, which must not fill a real disk.
+var inspectDisk disks.Inspector = disks.Inspect
+
+// firstCheckWait is how long a slow disk delays the start of a node that has enough others.
+const firstCheckWait = 5 * time.Second
 
 // Applications put these directories into shell commands and comma-separated lists, often unquoted.
 const unsafeInPath = "'\"`$\\;&|<>(),\n"
 
+// newLayout makes the directories and checks them. It fails only if none of a kind can be used.
 func newLayout(settings config.Node, log *slog.Logger) (layout, error) {
-	l := layout{settings.LocalDirs, settings.LogDirs, filepath.Join(settings.StateDir, "processes")}
-	if len(l.local) == 0 || len(l.logs) == 0 {
+	const local, logged = "a local directory (yarn.nodemanager.local-dirs)", "a log directory (yarn.nodemanager.log-dirs)"
+	if len(settings.LocalDirs) == 0 || len(settings.LogDirs) == 0 {
 		return layout{}, errors.New("a node needs a local directory and a log directory")
 	}
-	for _, dir := range l.local {
-		if err := makeShared(dir, log); err != nil {
-			return layout{}, fmt.Errorf("a local directory (yarn.nodemanager.local-dirs): %w", err)
+	if err := cmp.Or(checkNames(local, settings.LocalDirs, log), checkNames(logged, settings.LogDirs, log)); err != nil {
+		return layout{}, err
+	}
+	set := firstCheck(settings)
+	if dirs := set.Status(); !dirs.Healthy() {
+		if err := cmp.Or(allFailed(local, dirs.Local), allFailed(logged, dirs.Logs)); err != nil {
+			return layout{}, err
 		}
 	}
-	for _, dir := range l.logs {
-		if err := makeShared(dir, log); err != nil {
-			return layout{}, fmt.Errorf("a log directory (yarn.nodemanager.log-dirs): %w", err)
-		}
-	}
+	l := layout{local: settings.LocalDirs, processes: filepath.Join(settings.StateDir, "processes"), disks: set}
+	l.logs = func() []string { return set.Status().Logs.In(disks.Good, disks.Full).Paths() }
 	for _, dir := range []string{settings.StateDir, l.processes} {
 		if err := safedir.Make(dir, 0o700); err != nil {
 			return layout{}, fmt.Errorf("the state directory (bobbin.state.dir): %w", err)
@@ -62,15 +73,49 @@ func newLayout(settings config.Node, log *slog.Logger) (layout, error) {
 	return l, nil
 }
 
-// makeShared makes a directory that containers will pass through.
-func makeShared(dir string, log *slog.Logger) error {
-	if i := strings.IndexAny(dir, unsafeInPath); i >= 0 {
-		return fmt.Errorf("%q has a %q in it, which would break containers' commands; choose another", dir, dir[i])
+func checkNames(kind string, dirs []string, log *slog.Logger) error {
+	for _, dir := range dirs {
+		if i := strings.IndexAny(dir, unsafeInPath); i >= 0 {
+			return fmt.Errorf("%s: %q has a %q in it, which would break containers' commands; choose another", kind, dir, dir[i])
+		}
+		if strings.ContainsAny(dir, " \t") {
+			log.Warn("a local or log directory has a space in it, which breaks the commands of Spark and others", "directory", dir)
+		}
 	}
-	if strings.ContainsAny(dir, " \t") {
-		log.Warn("a local or log directory has a space in it, which breaks the commands of Spark and others", "directory", dir)
+	return nil
+}
+
+func firstCheck(settings config.Node) *disks.Set {
+	rules, inspect, patience := settings.Health, inspectDisk, cmp.Or(settings.Health.DiskPatience, time.Minute)
+	wait := min(firstCheckWait, patience)
+	if rules.DiskInterval == 0 { // this check is the only one, so it must not be hasty
+		inspect = func(dir string, _ bool) (disks.Space, error) { return disks.Space{}, safedir.Make(dir, 0o755) }
+		wait = patience
 	}
-	return safedir.Make(dir, 0o755)
+	set := disks.NewSet(settings.LocalDirs, settings.LogDirs, rules, inspect, patience)
+	ctx, cancel := context.WithTimeout(context.Background(), wait)
+	defer cancel()
+	set.Check(ctx)
+	// To register as unhealthy would cost the running containers, so slow disks get all their time.
+	for ; wait < patience; wait += shortestLook {
+		if dirs := set.Status(); dirs.Healthy() || len(dirs.All().In(disks.Hung)) == 0 {
+			break
+		}
+		time.Sleep(shortestLook)
+	}
+	return set
+}
+
+// allFailed passes over a disk that is out of space or inodes, which a running node may clear.
+func allFailed(kind string, dirs disks.Dirs) error {
+	var errs []error
+	for _, d := range dirs {
+		if d.State != disks.Failed || errors.Is(d.Err, syscall.ENOSPC) {
+			return nil
+		}
+		errs = append(errs, fmt.Errorf("%s: %s: %w", kind, d.Path, d.Err))
+	}
+	return errors.Join(errs...)
 }
 
 // checkReach finds at the start what would otherwise fail every container.
@@ -79,7 +124,7 @@ func (l layout) checkReach(u users, log *slog.Logger) error {
 		return nil
 	}
 	stranger := &syscall.Credential{Uid: 65534, Gid: 65534}
-	err := localize.CheckReach(context.Background(), cmp.Or(u.only, stranger), slices.Concat(l.local, l.logs))
+	err := localize.CheckReach(context.Background(), cmp.Or(u.only, stranger), l.disks.Status().All().In(disks.Good, disks.Full).Paths())
 	switch {
 	case err == nil:
 	case u.only == nil: // submitters may get in through a group
@@ -90,59 +135,25 @@ func (l layout) checkReach(u users, log *slog.Logger) error {
 	return nil
 }
 
-// goodLocal returns the local directories that may take new files, which can be
-// none. It does no I/O, and the caller may keep the slice but not change it.
-func (l layout) goodLocal() []string { return l.local }
+// goodLocal returns the local directories that may take new files, which can be none. It does no I/O.
+func (l layout) goodLocal() []string { return l.disks.Status().Local.In(disks.Good).Paths() }
 
-// spread picks one of several directories, the same one after a restart.
-func spread(dirs []string, number int64) string { return dirs[uint64(number)%uint64(len(dirs))] }
-
-func (l layout) userDirs(user string) (dirs []string) {
-	for _, local := range l.local {
-		dirs = append(dirs, filepath.Join(local, "usercache", user)+"/")
-	}
-	return dirs
+// appDirs returns the application's directory on each disk that can be read.
+func (l layout) appDirs(user string, id yarn.ApplicationID) []string {
+	return placement{local: l.disks.Status().Local.In(disks.Good, disks.Full).Paths()}.appDirs(user, id)
 }
 
-func (l layout) appDirs(user string, id yarn.ApplicationID) (dirs []string) {
-	for _, dir := range l.userDirs(user) {
-		dirs = append(dirs, filepath.Join(dir, "appcache", id.String()))
-	}
-	return dirs
-}
-
+// cacheDir is on a good disk, if there is one.
 func (l layout) cacheDir(user string, id yarn.ApplicationID) string {
-	return filepath.Join(spread(l.appDirs(user, id), int64(id.Sequence)), "filecache")
-}
-
-func (l layout) workDir(user string, id yarn.ContainerID) string {
-	app := id.Attempt.Application
-	return filepath.Join(spread(l.appDirs(user, app), int64(app.Sequence)+id.Sequence), id.String())
-}
-
-func (l layout) logDir(id yarn.ContainerID) string {
-	return spread(l.logs.OfContainer(id), int64(id.Attempt.Application.Sequence)+id.Sequence)
+	p := placement{local: l.goodLocal()}
+	if len(p.local) == 0 {
+		p.local = l.local
+	}
+	return filepath.Join(spread(p.appDirs(user, id), int64(id.Sequence)), "filecache")
 }
 
 func (l layout) processDir(id yarn.ContainerID) string {
 	return filepath.Join(l.processes, id.String())
-}
-
-// create makes the application's directories and the container's log
-// directories, for owner (nil for the node's own user).
-func (l layout) create(user string, id yarn.ContainerID, owner *syscall.Credential) error {
-	app := id.Attempt.Application.String()
-	for _, dir := range l.local {
-		if err := claimPath(dir, owner, "usercache", user, "appcache", app); err != nil {
-			return err
-		}
-	}
-	for _, dir := range l.logs {
-		if err := claimPath(dir, owner, app, id.String()); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // claimPath claims each directory from the top down: the last for owner alone,
@@ -172,10 +183,4 @@ func claim(path string, owner *syscall.Credential, mode fs.FileMode) error {
 		uid, gid = int(owner.Uid), int(owner.Gid)
 	}
 	return errors.Join(dir.Chown(uid, gid), dir.Chmod(mode), dir.Close())
-}
-
-func (c *container) workDir() string { return c.node.dirs.workDir(c.app.record.User, c.id) }
-
-func (l *launch) makeDirectories() error {
-	return l.node.dirs.create(l.app.record.User, l.id, l.app.user)
 }

@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/bobbin-cluster/bobbin/internal/node/logs"
 )
 
 const (
@@ -33,10 +35,11 @@ type script struct {
 }
 
 func (l *launch) script() script {
-	n, user := l.node, l.app.record.User
+	n, user, placed := l.node, l.app.record.User, l.placement()
+	logDirs := logs.In(placed.logs...).OfContainer(l.id)
 	return script{
 		host:     n.host,
-		logDir:   n.dirs.logDir(l.id),
+		logDir:   spread(logDirs, l.turn()),
 		env:      l.context.Env,
 		commands: l.context.Commands,
 		own: []variable{
@@ -45,9 +48,9 @@ func (l *launch) script() script {
 			{"NM_PORT", fmt.Sprint(n.id.Port)},
 			{"NM_HOST", n.id.Host},
 			{"NM_HTTP_PORT", fmt.Sprint(n.webPort)},
-			{"LOCAL_DIRS", strings.Join(n.dirs.appDirs(user, l.app.id), ",")},
-			{"LOCAL_USER_DIRS", strings.Join(n.dirs.userDirs(user), ",")},
-			{"LOG_DIRS", strings.Join(n.dirs.logs.OfContainer(l.id), ",")},
+			{"LOCAL_DIRS", strings.Join(placed.appDirs(user, l.app.id), ",")},
+			{"LOCAL_USER_DIRS", strings.Join(placed.userDirs(user), ",")},
+			{"LOG_DIRS", strings.Join(logDirs, ",")},
 			{"USER", user},
 			{"LOGNAME", user},
 			{"HOME", "/home/"},
@@ -61,7 +64,7 @@ func (l *launch) script() script {
 func (s script) render() []byte {
 	var out bytes.Buffer
 	export := func(v variable) {
-		fmt.Fprintf(&out, "export %s='%s'\n", v.name, strings.ReplaceAll(v.value, "'", `'\''`))
+		fmt.Fprintf(&out, "export %s=%s\n", v.name, singleQuoted(v.value))
 	}
 	fmt.Fprintf(&out, "#!%s\nset -e -o pipefail\n", shell)
 	export(variable{"PRELAUNCH_OUT", filepath.Join(s.logDir, prelaunchOut)})
@@ -94,6 +97,9 @@ func (s script) render() []byte {
 	fmt.Fprintf(&out, "exec %s -c \"%s\"\n", shell, strings.Join(commands, " "))
 	return out.Bytes()
 }
+
+// singleQuoted makes text one word of bash source.
+func singleQuoted(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 // expand replaces the placeholders, one kind after another and paired or not.
 func (s script) expand(text string) string {

@@ -19,7 +19,10 @@ const (
 )
 
 func (n *Node) serveWeb(listener net.Listener) {
-	logs := n.dirs.logs.Handler()
+	routes, diskUse := http.NewServeMux(), n.diskUseHandler()
+	routes.Handle("/", n.dirs.logs.Handler())
+	routes.Handle("GET /api/v1/applications", diskUse)
+	routes.Handle("GET /api/v1/applications/{application}", diskUse)
 	private := listener.Addr().(*net.TCPAddr).IP.IsLoopback()
 	n.web = &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -28,7 +31,7 @@ func (n *Node) serveWeb(listener net.Listener) {
 				http.Error(w, "This node listens on loopback, and answers only to a loopback name.", http.StatusForbidden)
 				return
 			}
-			logs.ServeHTTP(patientWriter{w}, r)
+			routes.ServeHTTP(patientWriter{w}, r)
 		}),
 		ReadHeaderTimeout: webReadTimeout,
 		ReadTimeout:       webReadTimeout,

@@ -25,8 +25,11 @@ import (
 // maxEntries bounds how much of one directory a listing reads.
 const maxEntries = 10_000
 
-// Dirs are a node's log directories.
-type Dirs []string
+// Dirs returns those of a node's log directories that can be read now.
+type Dirs func() []string
+
+// In returns directories that never change.
+func In(paths ...string) Dirs { return func() []string { return paths } }
 
 // File describes one log.
 type File struct {
@@ -37,9 +40,9 @@ type File struct {
 
 // OfApplication returns the application's directory in each log directory.
 func (d Dirs) OfApplication(id yarn.ApplicationID) []string {
-	paths := make([]string, len(d))
-	for i, dir := range d {
-		paths[i] = filepath.Join(dir, id.String())
+	var paths []string
+	for _, dir := range d() {
+		paths = append(paths, filepath.Join(dir, id.String()))
 	}
 	return paths
 }
@@ -98,21 +101,21 @@ func (d Dirs) Open(id yarn.ContainerID, name string) (*os.File, error) {
 		return nil, fs.ErrNotExist
 	}
 	for _, path := range d.OfContainer(id) {
-		if file, err := open(path, name); !errors.Is(err, fs.ErrNotExist) {
+		if file, err := open(path, name, syscall.O_RDONLY); !errors.Is(err, fs.ErrNotExist) {
 			return file, err
 		}
 	}
 	return nil, fs.ErrNotExist
 }
 
-func open(path, name string) (*os.File, error) {
+func open(path, name string, access int) (*os.File, error) {
 	dir, owner, err := openDir(path)
 	if err != nil {
 		return nil, err
 	}
 	defer dir.Close() //nolint:errcheck // only read
 	// Without O_NONBLOCK, opening a FIFO would wait for a writer.
-	fd, err := syscall.Openat(int(dir.Fd()), name, syscall.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
+	fd, err := syscall.Openat(int(dir.Fd()), name, access|syscall.O_NOFOLLOW|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
 	if slices.Contains([]error{syscall.ELOOP, syscall.ENXIO, syscall.EINVAL, syscall.ENAMETOOLONG}, err) {
 		return nil, fs.ErrNotExist // a symbolic link, a socket, or no possible name
 	}
@@ -141,6 +144,34 @@ func openDir(path string) (dir *os.File, owner uint32, err error) {
 
 func isLog(info fs.FileInfo, owner uint32) bool {
 	return info.Mode().IsRegular() && info.Sys().(*syscall.Stat_t).Uid == owner
+}
+
+// Truncate cuts each of a container's logs that is longer down to its first size
+// bytes. It spares a file that has another name, which may be more than a log.
+func (d Dirs) Truncate(id yarn.ContainerID, size int64) error {
+	var errs []error
+	for _, path := range d.OfContainer(id) {
+		files, err := list(path)
+		errs = append(errs, err)
+		for _, file := range files {
+			if file.Size > size {
+				errs = append(errs, truncate(path, file.Name, size))
+			}
+		}
+	}
+	return errors.Join(slices.DeleteFunc(errs, func(err error) bool { return errors.Is(err, fs.ErrNotExist) })...)
+}
+
+func truncate(path, name string, size int64) error {
+	file, err := open(path, name, syscall.O_WRONLY)
+	if err != nil {
+		return err
+	}
+	info, err := file.Stat()
+	if err == nil && info.Sys().(*syscall.Stat_t).Nlink == 1 {
+		err = file.Truncate(size)
+	}
+	return errors.Join(err, file.Close())
 }
 
 // Tail returns the last limit bytes of a log, as valid UTF-8.

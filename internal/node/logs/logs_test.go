@@ -24,7 +24,7 @@ func must(t *testing.T, errs ...error) {
 }
 
 func newDirs(t *testing.T) (dirs Dirs, first, second string) {
-	dirs = Dirs{t.TempDir(), t.TempDir()}
+	dirs = In(t.TempDir(), t.TempDir())
 	own := dirs.OfContainer(id)
 	must(t, os.MkdirAll(own[0], 0o700), os.MkdirAll(own[1], 0o700))
 	return dirs, own[0], own[1]
@@ -92,9 +92,9 @@ func mustHide(t *testing.T, dirs Dirs, names ...string) {
 
 func TestOnlyRegularFilesAreLogs(t *testing.T) {
 	dirs, dir, _ := newDirs(t)
-	secret := filepath.Join(dirs[0], "secret")
+	secret := filepath.Join(dirs()[0], "secret")
 	must(t, os.WriteFile(secret, []byte("secret"), 0o600),
-		os.Symlink(secret, filepath.Join(dir, "link")), os.Symlink(dirs[0], filepath.Join(dir, "up")),
+		os.Symlink(secret, filepath.Join(dir, "link")), os.Symlink(dirs()[0], filepath.Join(dir, "up")),
 		syscall.Mkfifo(filepath.Join(dir, "fifo"), 0o600), os.Mkdir(filepath.Join(dir, "dir"), 0o700))
 	mustHide(t, dirs, "link", "up/secret", "../../secret", secret, "fifo", "dir", ".", "..", "", "a\x00", strings.Repeat("n", 300))
 	if got := get(dirs, "/api/v1/containers/ID/logs/..%2F..%2Fsecret", ""); got.Code != http.StatusNotFound {
@@ -107,7 +107,7 @@ func TestHardLinkToAnotherUsersFileIsNoLog(t *testing.T) {
 		t.Skip("only root can give a directory away")
 	}
 	dirs, dir, _ := newDirs(t)
-	secret := filepath.Join(dirs[0], "secret")
+	secret := filepath.Join(dirs()[0], "secret")
 	must(t, os.WriteFile(secret, []byte("secret"), 0o600), os.Link(secret, filepath.Join(dir, "stderr")), os.Chown(dir, 65534, 65534))
 	mustHide(t, dirs, "stderr")
 }
@@ -117,5 +117,23 @@ func TestTailIsBoundedText(t *testing.T) {
 	must(t, os.WriteFile(filepath.Join(dir, "stderr"), []byte("early é end"), 0o600))
 	if got, err := dirs.Tail(id, "stderr", 5); got != "? end" || err != nil {
 		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestTruncateCutsOnlyLogs(t *testing.T) {
+	dirs, dir, _ := newDirs(t)
+	linked, named := filepath.Join(dirs()[0], "linked"), filepath.Join(dirs()[0], "named")
+	want := map[string]string{linked: "precious", named: "precious", dir + "/long": "prec", dir + "/short": "pr"}
+	for path, text := range want {
+		if path == dir+"/long" {
+			text = "precious"
+		}
+		must(t, os.WriteFile(path, []byte(text), 0o644))
+	}
+	must(t, os.Symlink(linked, dir+"/soft"), os.Link(named, dir+"/hard"), dirs.Truncate(id, 4))
+	for path, text := range want {
+		if got, err := os.ReadFile(path); string(got) != text {
+			t.Errorf("%s holds %q (%v)", path, got, err)
+		}
 	}
 }

@@ -21,9 +21,13 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// The disks that a container was given.
+// The local and log directories that were good when a container was admitted.
+// Its id picks its working and log directory among them. A container without
+// a placement has all the configured ones; one with an empty placement cannot start.
 type Placement struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
+	LocalDirs     [][]byte               `protobuf:"bytes,1,rep,name=local_dirs,json=localDirs,proto3" json:"local_dirs,omitempty"`
+	LogDirs       [][]byte               `protobuf:"bytes,2,rep,name=log_dirs,json=logDirs,proto3" json:"log_dirs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -58,12 +62,29 @@ func (*Placement) Descriptor() ([]byte, []int) {
 	return file_internal_node_records_disks_proto_rawDescGZIP(), []int{0}
 }
 
+func (x *Placement) GetLocalDirs() [][]byte {
+	if x != nil {
+		return x.LocalDirs
+	}
+	return nil
+}
+
+func (x *Placement) GetLogDirs() [][]byte {
+	if x != nil {
+		return x.LogDirs
+	}
+	return nil
+}
+
 var File_internal_node_records_disks_proto protoreflect.FileDescriptor
 
 const file_internal_node_records_disks_proto_rawDesc = "" +
 	"\n" +
-	"!internal/node/records/disks.proto\x12\vbobbin.node\"\v\n" +
-	"\tPlacementB8Z6github.com/bobbin-cluster/bobbin/internal/node/recordsb\x06proto3"
+	"!internal/node/records/disks.proto\x12\vbobbin.node\"E\n" +
+	"\tPlacement\x12\x1d\n" +
+	"\n" +
+	"local_dirs\x18\x01 \x03(\fR\tlocalDirs\x12\x19\n" +
+	"\blog_dirs\x18\x02 \x03(\fR\alogDirsB8Z6github.com/bobbin-cluster/bobbin/internal/node/recordsb\x06proto3"
 
 var (
 	file_internal_node_records_disks_proto_rawDescOnce sync.Once
