@@ -5,7 +5,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/bobbin-cluster/bobbin/internal/node/localize"
 	"github.com/bobbin-cluster/bobbin/internal/node/records"
 	"github.com/bobbin-cluster/bobbin/internal/store"
 	"github.com/bobbin-cluster/bobbin/yarn"
@@ -18,24 +17,23 @@ type application struct {
 	containers sync.WaitGroup       // those that may still touch its directories
 
 	setup sync.Mutex
-	user  *syscall.Credential
-	cache *localize.Cache // nil until a container has needed it
+	user  *syscall.Credential // nil for the node's own, and until a container has needed it
 }
 
 func (a *application) save() store.Change { return put(applicationKeys+a.id.String(), a.record) }
 
-// setUp finds the application's user, and opens its cache, if no container has yet.
-func (n *Node) setUp(app *application) (err error) {
+// setUp finds the application's user, if no container has yet.
+func (n *Node) setUp(app *application) error {
 	app.setup.Lock()
 	defer app.setup.Unlock()
-	if app.cache != nil {
+	if app.user != nil {
 		return nil
 	}
-	if app.user, err = n.users.runAs(app.record.User); err != nil {
-		return err
+	user, err := n.users.runAs(n.ctx, app.record.User)
+	if user != nil {
+		app.user = user
 	}
-	app.cache = localize.NewCache(n.dirs.cacheDir(app.record.User, app.id), n.boot, app.user)
-	return nil
+	return err
 }
 
 // finishApplicationLocked ends an application's containers and then deletes its
@@ -56,9 +54,6 @@ func (n *Node) finishApplicationLocked(id yarn.ApplicationID) {
 	}
 	n.workers.Go(func() {
 		app.containers.Wait()
-		if app.cache != nil {
-			app.cache.Wait()
-		}
 		if n.ctx.Err() != nil {
 			return // a container may have been left running
 		}

@@ -1,12 +1,9 @@
 package node
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/node/records"
@@ -17,45 +14,32 @@ import (
 const housekeepingInterval = time.Minute
 
 // removeAfter deletes directories now, later, or for a negative delay never.
-// Deleting now needs no record, and so frees space when the store's disk is full.
+// Deleting now needs no record, and so frees space when the store's disk is
+// full. If it fails, it gets one more try later.
 func (n *Node) removeAfter(delay time.Duration, name string, paths ...string) {
-	switch {
-	case delay == 0:
-		n.remove(paths...)
-	case delay > 0:
-		deletion := &records.Deletion{DueMillis: time.Now().Add(delay).UnixMilli()}
-		for _, path := range paths {
-			deletion.Paths = append(deletion.Paths, []byte(path))
-		}
-		key := fmt.Sprintf("%s%019d/%s", deletionKeys, deletion.DueMillis, name)
-		_ = n.journal.Wait(n.ctx, n.journal.Append(put(key, deletion))) // a failed commit is tried again
-		nudge(n.deletions)
+	if delay < 0 || delay == 0 && n.remove(paths...) {
+		return
 	}
+	deletion := &records.Deletion{DueMillis: time.Now().Add(cmp.Or(delay, housekeepingInterval)).UnixMilli()}
+	for _, path := range paths {
+		deletion.Paths = append(deletion.Paths, []byte(path))
+	}
+	key := fmt.Sprintf("%s%019d/%s", deletionKeys, deletion.DueMillis, name)
+	_ = n.journal.Wait(n.ctx, n.journal.Append(put(key, deletion))) // a failed commit is tried again
+	nudge(n.deletions)
 }
 
 // remove follows no symbolic link at or below a path. The directories above it
 // must be ones that a container's user cannot replace.
-func (n *Node) remove(paths ...string) {
+func (n *Node) remove(paths ...string) (all bool) {
+	all = true
 	for _, path := range paths {
-		err := os.RemoveAll(path)
-		if errors.Is(err, fs.ErrPermission) && os.Geteuid() != 0 {
-			makeWritable(path)
-			err = os.RemoveAll(path)
-		}
-		if err != nil {
+		if err := n.resources.workers.Remove(path); err != nil {
 			n.log.Warn("cannot delete a directory", "error", err)
+			all = false
 		}
 	}
-}
-
-// makeWritable opens up the read-only directories that a container has left.
-func makeWritable(dir string) {
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700) // a failure shows in the deletion
-		}
-		return nil
-	})
+	return all
 }
 
 // keepHouse runs the deletions that fall due, and lets old ids go.

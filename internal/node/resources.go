@@ -4,36 +4,94 @@ import (
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/node/localize"
+	"github.com/bobbin-cluster/bobbin/internal/node/records"
 )
 
-// resources is the node's cache of what containers ask to have fetched.
-type resources struct{}
+// resources is the node's cache of what containers ask to have fetched, and
+// the workers who touch users' files for it.
+type resources struct {
+	node    *Node
+	cache   *localize.Cache
+	workers *localize.Workers
+}
 
-func newResources(*Node) (*resources, error) { return &resources{}, nil }
+func newResources(n *Node) (*resources, error) { //nolint:unparam // as the node's other parts are made
+	settings, workers := n.settings.Cache, localize.NewWorkers(n.users.switches)
+	return &resources{node: n, workers: workers, cache: localize.NewCache(localize.Options{
+		Disks:       n.dirs.local,
+		GoodDisks:   func() []string { return n.dirs.goodLocal() },
+		DB:          n.db,
+		Journal:     n.journal,
+		Workers:     workers,
+		Log:         n.log,
+		Boot:        n.boot,
+		UserFetches: settings.UserFetches,
+		Limits:      localize.Limits{Bytes: settings.MaxUnpackedBytes, Entries: settings.MaxUnpackedEntries},
+	})}, nil
+}
 
 // run does the cache's own work until the node's context ends.
-func (*resources) run() {}
+func (r *resources) run() {
+	n := r.node
+	defer r.cache.Close()
+	defer r.workers.Close()
+	for due := time.Tick(n.settings.Cache.CleanupInterval); ; { // never, for an interval of zero
+		r.cache.RemoveLeftovers() // each time, as a disk may have returned
+		select {
+		case <-due:
+		case <-n.ctx.Done():
+			return
+		}
+		if err := r.cache.Evict(n.ctx, n.settings.Cache.TargetBytes); err != nil && n.ctx.Err() == nil {
+			n.log.Warn("cannot evict resources", "error", err)
+		}
+	}
+}
 
-// holdings is what one container keeps in memory of the cache.
-type holdings struct{}
+// holdings is what one container keeps from being evicted.
+type holdings struct{ names []string }
+
+// hold replaces what the container held, as one whose launch is taken up again already holds some.
+func (c *container) hold(names []string) {
+	cache := c.node.resources.cache
+	cache.Hold(names)
+	cache.Release(c.holdings.names)
+	c.holdings.names = names
+}
 
 // holdResources keeps what a recovered container uses from being evicted. It runs before run does.
-func (c *container) holdResources() {}
+func (c *container) holdResources() { c.hold(c.record.Holdings.GetNames()) }
 
 // cleanUp lets go of an ended container's resources, and deletes its working directory. It can be repeated.
 func (c *container) cleanUp() {
+	c.hold(nil)
 	c.node.removeAfter(c.node.settings.DeleteDelay, c.id.String(), c.workDir())
 }
 
+func (l *launch) client() localize.Client {
+	return localize.Client{User: l.app.record.User, Application: l.app.id, RunAs: l.app.user}
+}
+
+// localize saves what the container holds, so that the next node spares it too.
 func (l *launch) localize() (err error) {
-	began := time.Now()
-	l.links, l.counters, err = l.app.cache.Fetch(l.ctx, l.context.Resources)
-	l.fetching = time.Since(began)
-	return err
+	n, began := l.node, time.Now()
+	defer func() { l.fetching = time.Since(began) }()
+	saved := l.saved
+	if names := n.resources.cache.Names(l.client(), l.context.Resources); len(names) > 0 {
+		l.hold(names)
+		n.mu.Lock()
+		l.record.Holdings = &records.Holdings{Names: names}
+		saved = n.journal.Append(l.save())
+		n.mu.Unlock()
+	}
+	if l.links, l.counters, err = n.resources.cache.Fetch(l.ctx, l.client(), l.context.Resources); err != nil {
+		return err
+	}
+	return n.journal.Wait(l.ctx, saved)
 }
 
 func (l *launch) prepare() error {
-	return l.app.cache.Prepare(l.ctx, localize.WorkDir{
+	return l.node.resources.workers.Prepare(l.ctx, l.client(), localize.WorkDir{
 		Path:  l.workDir(),
 		Files: map[string][]byte{scriptFile: l.script().render(), tokensFile: l.context.Credentials},
 		Links: l.links,

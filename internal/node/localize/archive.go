@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -48,7 +49,11 @@ func (f *fetch) unpackPattern(t tree, jar *os.File) error {
 	if err := unzip(t, jar, only); err != nil {
 		return err
 	}
-	return t.file(filepath.Base(f.Source), jar, time.Time{})
+	info, err := jar.Stat()
+	if err != nil {
+		return err
+	}
+	return t.file(filepath.Base(f.Source), jar, info.Size(), time.Time{})
 }
 
 // unzip writes a symbolic link as a file that holds its target, as Java does.
@@ -57,19 +62,43 @@ func unzip(t tree, archive *os.File, only *regexp.Regexp) error {
 	if err != nil {
 		return err
 	}
-	entries, err := zip.NewReader(archive, info.Size())
+	listing := &rationed{archive, math.MaxInt64}
+	if most := t.limits.Entries; most > 0 && most < math.MaxInt32 {
+		listing.left = most*zipListingBytes + copyChunk
+	}
+	entries, err := zip.NewReader(listing, info.Size())
+	if listing.left < 0 || err == nil && t.limits.Entries > 0 && int64(len(entries.File)) > t.limits.Entries {
+		return t.tooManyEntries()
+	}
 	if err != nil {
 		return err
 	}
+	listing.left = math.MaxInt64
 	for _, entry := range entries.File {
 		if only != nil && !only.MatchString(entry.Name) {
 			continue
 		}
 		if err := unzipEntry(t, entry); err != nil {
-			return fmt.Errorf("entry %q: %w", entry.Name, err)
+			return fmt.Errorf("entry %.300q: %w", entry.Name, err)
 		}
 	}
 	return nil
+}
+
+// zipListingBytes is a generous size for one entry in a zip's listing, which is read into memory whole.
+const zipListingBytes = 256
+
+// rationed fails once it has been asked for more bytes than were left.
+type rationed struct {
+	io.ReaderAt
+	left int64
+}
+
+func (r *rationed) ReadAt(p []byte, offset int64) (int, error) {
+	if r.left -= int64(len(p)); r.left < 0 {
+		return 0, errors.New("too much was read")
+	}
+	return r.ReaderAt.ReadAt(p, offset)
 }
 
 func unzipEntry(t tree, entry *zip.File) error {
@@ -80,7 +109,7 @@ func unzipEntry(t tree, entry *zip.File) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(t.file(entry.Name, content, entry.Modified), content.Close())
+	return errors.Join(t.file(entry.Name, content, int64(entry.UncompressedSize64), entry.Modified), content.Close())
 }
 
 func untarGzip(t tree, archive *os.File) error {
@@ -117,17 +146,18 @@ func untar(t tree, archive io.Reader) error {
 		case tar.TypeDir:
 			err = t.dir(entry.Name)
 		case tar.TypeReg, tar.TypeGNUSparse:
-			err = t.file(entry.Name, entries, entry.ModTime)
+			err = t.file(entry.Name, entries, entry.Size, entry.ModTime)
 		case tar.TypeSymlink:
 			err = t.symlink(entry.Name, entry.Linkname)
 		case tar.TypeLink:
 			err = t.hardLink(entry.Name, entry.Linkname)
 		case tar.TypeXGlobalHeader: // git archive's note of its commit
+			err = t.spend(0)
 		default:
 			err = errors.New("devices, FIFOs and other special files are not supported")
 		}
 		if err != nil {
-			return fmt.Errorf("entry %q: %w", entry.Name, err)
+			return fmt.Errorf("entry %.300q: %w", entry.Name, err)
 		}
 	}
 }

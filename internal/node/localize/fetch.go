@@ -13,23 +13,21 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
-// A fetch copies one source into Dir, under the source's own name.
+// A fetch copies one source into its stage, under the source's own name.
 type fetch struct {
 	Source    string
 	Timestamp int64 // Unix milliseconds
 	Type      yarn.ResourceType
 	Pattern   string
 	Public    bool
-	Dir       string
-}
-
-type fetched struct {
-	Path   string
-	Bytes  int64
-	Cached bool
+	Limits    Limits
+	// If AppDir is set, the copy then moves to the path Into below it.
+	AppDir, Into string
 }
 
 func checkSource(source url.URL) error {
@@ -46,39 +44,59 @@ func checkSource(source url.URL) error {
 	return nil
 }
 
-func (f *fetch) do(ctx context.Context) (fetched, error) {
-	name := filepath.Base(f.Source)
-	result := fetched{Path: filepath.Join(f.Dir, name)}
-	if _, err := os.Lstat(result.Path); err == nil {
-		result.Cached = true
-		return result, nil
-	}
+// do returns the size of the source.
+func (f *fetch) do(ctx context.Context, stage string) (int64, error) {
 	source, err := f.stat()
 	if err != nil {
-		return fetched{}, err
+		return 0, &RequestError{err}
 	}
-	if err := os.MkdirAll(filepath.Dir(f.Dir), 0o700); err != nil {
-		return fetched{}, err
+	staged := filepath.Join(stage, stagedCopy)
+	if err := os.Mkdir(staged, dirMode); err != nil {
+		return 0, err
 	}
-	partial, err := os.MkdirTemp(filepath.Dir(f.Dir), "partial-")
-	if err != nil {
-		return fetched{}, err
-	}
-	defer os.RemoveAll(partial) //nolint:errcheck // what remains goes with the application
-	if err := f.copyInto(ctx, partial, name, source); err != nil {
-		return fetched{}, fmt.Errorf("copying file:%s: %w", f.Source, err)
+	if err := f.copyInto(ctx, staged, filepath.Base(f.Source), source); err != nil {
+		return 0, blame(fmt.Errorf("copying file:%s: %w", f.Source, err))
 	}
 	awaitForks()
 	// A source that was rewritten meanwhile may have been copied torn.
 	if _, err := f.stat(); err != nil {
-		return fetched{}, err
+		return 0, &RequestError{err}
 	}
-	// A cancelled download of the same resource may have finished after all.
-	if err := os.Rename(partial, f.Dir); err != nil && !errors.Is(err, fs.ErrExist) {
-		return fetched{}, err
+	if f.AppDir != "" {
+		err = f.moveToApplication(staged)
 	}
-	result.Bytes = source.Size()
-	return result, nil
+	return source.Size(), err
+}
+
+// blame puts a failure down to the request, unless it tells of trouble on the node.
+func blame(err error) error {
+	errno, _ := errors.AsType[syscall.Errno](err)
+	switch errno {
+	case syscall.EIO, syscall.ENOSPC, syscall.EROFS, syscall.ENOMEM, syscall.EMFILE, syscall.ENFILE:
+		return err
+	default:
+		return &RequestError{err}
+	}
+}
+
+// moveToApplication never creates the application's own directory, which may have just been deleted.
+func (f *fetch) moveToApplication(staged string) error {
+	app, err := os.OpenRoot(f.AppDir)
+	if err != nil {
+		return err
+	}
+	defer app.Close() //nolint:errcheck // holds no data
+	if err := app.MkdirAll(filepath.Dir(f.Into), dirMode); err != nil {
+		return err
+	}
+	if _, err := app.Lstat(filepath.Join(f.Into, filepath.Base(f.Source))); err == nil {
+		return nil // a cancelled download of the same resource finished after all
+	}
+	target := filepath.Join(f.AppDir, f.Into)
+	if err := moveOut(target, staged+".old"); err != nil {
+		return err
+	}
+	return os.Rename(staged, target)
 }
 
 // awaitForks waits out any child that is between fork and exec. It holds copies
@@ -88,32 +106,62 @@ func awaitForks() {
 	defer syscall.ForkLock.RUnlock()
 }
 
+// stagingKeys are where clients are told to put the files that they ship.
+const stagingKeys = "spark.yarn.stagingDir, yarn.app.mapreduce.am.staging-dir or bobbin.run.staging-dir"
+
 // stat checks that the source is the one that the client described. The
 // messages begin as FSDownload's do, which is what people search for.
 func (f *fetch) stat() (fs.FileInfo, error) {
 	info, err := os.Stat(f.Source)
 	if errors.Is(err, fs.ErrNotExist) {
 		host, _ := os.Hostname()
-		return nil, fmt.Errorf("File file:%s does not exist on %s. A file: resource must be at the same path on every node", f.Source, host) //nolint:staticcheck // Hadoop's phrase
+		return nil, fmt.Errorf("File file:%s does not exist on %s. The node is not at fault: a file: resource must be at the same path on every node. "+ //nolint:staticcheck // Hadoop's phrase
+			"If only the client's host has it, point %s at a file system that all nodes share", f.Source, host, stagingKeys)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("uid %d cannot read file:%s: %w", os.Getuid(), f.Source, err)
+		return nil, cannotRead(f.Source, err)
 	}
 	if info.ModTime().UnixMilli() != f.Timestamp {
 		const layout = "2006-01-02T15:04:05.000-0700"
-		return nil, fmt.Errorf("Resource file:%s changed on src filesystem - expected: %q, was: %q", //nolint:staticcheck // Hadoop's phrase
-			f.Source, time.UnixMilli(f.Timestamp).UTC().Format(layout), info.ModTime().UTC().Format(layout))
+		return nil, fmt.Errorf("Resource file:%s changed on src filesystem - expected: %q, was: %q. The node is not at fault: the source was rewritten after submission, or this host has a different copy. "+ //nolint:staticcheck // Hadoop's phrase
+			"Submit again, give each version its own path, and keep %s on a file system that all nodes share",
+			f.Source, time.UnixMilli(f.Timestamp).UTC().Format(layout), info.ModTime().UTC().Format(layout), stagingKeys)
 	}
-	if !f.Public {
-		return info, nil
+	if f.Public {
+		err = checkAncestors(f.Source)
 	}
-	for dir := f.Source; dir != "/"; {
-		dir = filepath.Dir(dir)
-		if above, err := os.Stat(dir); err != nil || above.Mode()&0o001 == 0 {
-			return nil, notPublic(dir)
+	return info, err
+}
+
+func cannotRead(source string, err error) error {
+	return fmt.Errorf("uid %d cannot read file:%s: %w", os.Getuid(), source, err)
+}
+
+// checkReadable refuses a source that is closed to this user. As in Hadoop, a copy may outlive its source.
+func checkReadable(sources []string) error {
+	for _, source := range sources {
+		if err := unix.Access(source, unix.R_OK); errors.Is(err, fs.ErrPermission) {
+			return &RequestError{cannotRead(source, err)}
 		}
 	}
-	return info, nil
+	return nil
+}
+
+// checkAncestors wants everyone let through to a path, and to where its links lead.
+func checkAncestors(path string) error {
+	resolved, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return err
+	}
+	for _, dir := range []string{path, resolved} {
+		for dir != "/" {
+			dir = filepath.Dir(dir)
+			if above, err := os.Stat(dir); err != nil || above.Mode()&0o001 == 0 {
+				return notPublic(dir)
+			}
+		}
+	}
+	return nil
 }
 
 func notPublic(path string) error {
@@ -131,9 +179,13 @@ func (f *fetch) copyInto(ctx context.Context, dir, name string, source fs.FileIn
 			return err
 		}
 		defer archive.Close() //nolint:errcheck // only read
-		return f.write(ctx, filepath.Join(dir, name), func(t tree) error { return unpack(t, archive) })
+		return write(ctx, filepath.Join(dir, name), f.Limits, func(t tree) error { return unpack(t, archive) })
 	}
-	return f.write(ctx, dir, func(t tree) error { return f.copyPath(t, f.Source, name, []fs.FileInfo{into}) })
+	limits := f.Limits
+	if !source.IsDir() { // a plain file is no larger for being copied
+		limits = Limits{}
+	}
+	return write(ctx, dir, limits, func(t tree) error { return f.copyPath(t, f.Source, name, []fs.FileInfo{into}) })
 }
 
 // copyPath copies a file or directory, following symbolic links as Hadoop does.
@@ -149,7 +201,7 @@ func (f *fetch) copyPath(t tree, from, to string, above []fs.FileInfo) error {
 		return err
 	}
 	if !info.IsDir() {
-		return t.file(to, source, time.Time{})
+		return t.file(to, source, info.Size(), time.Time{})
 	}
 	if slices.ContainsFunc(above, func(dir fs.FileInfo) bool { return os.SameFile(dir, info) }) {
 		return fmt.Errorf("the directory %s contains itself", from)
@@ -180,22 +232,10 @@ func (f *fetch) open(path string) (*os.File, error) {
 	case f.Public && (info.Mode()&0o004 == 0 || info.IsDir() && info.Mode()&0o001 == 0):
 		return nil, notPublic(path)
 	}
+	if link, err := os.Lstat(path); f.Public && err == nil && link.Mode().Type() == fs.ModeSymlink {
+		if err := checkAncestors(path); err != nil {
+			return nil, err
+		}
+	}
 	return os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-}
-
-// write lets fill create a tree at dir. The modes are FSDownload's: files are
-// read-only, but directories stay writable, as Python's __pycache__ needs.
-func (f *fetch) write(ctx context.Context, dir string, fill func(tree) error) error {
-	t := tree{ctx: ctx, fileMode: 0o500, dirMode: 0o700}
-	if f.Public {
-		t.fileMode, t.dirMode = 0o555, 0o755
-	}
-	err := os.MkdirAll(dir, t.dirMode)
-	if err != nil {
-		return err
-	}
-	if t.root, err = os.OpenRoot(dir); err != nil {
-		return err
-	}
-	return errors.Join(fill(t), t.root.Close())
 }

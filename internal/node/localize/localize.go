@@ -1,17 +1,30 @@
-// Package localize puts a container's files in place: it fetches and unpacks
-// resources into the application's cache, and lays out the working directory.
+// Package localize puts a container's files in place and takes them away. It
+// fetches and unpacks resources into the node's cache, lays out working
+// directories, and deletes what users leave.
 //
-// A resource appears in the cache by one rename, so whatever has its final name
-// is whole, even after the node is killed. No archive entry or link name leads
-// to a write outside its directory. For an application that runs as another
-// user, every file is read and written by a child process with only that user's
-// rights.
+//	LOCAL/filecache/HASH/                             public, the node's
+//	LOCAL/usercache/USER/filecache/HASH/              private, the user's
+//	LOCAL/usercache/USER/appcache/APP/filecache/HASH/ the application's
+//	LOCAL/nmPrivate/staging/                          closed to every user
+//
+// HASH is two levels deep. A copy is written in staging, enters the cache by one
+// rename and leaves by another, so whatever has its final name is whole. Public
+// and private copies are synced and indexed in the store before they enter. An
+// application's are neither, so their hash includes the boot id. Memory holds only
+// what containers are using, and opening the cache reads nothing.
+//
+// No archive entry or link name leads to a write outside its directory. On a root
+// node, a child process with only the user's rights reads each source, and writes
+// or deletes whatever that user can reach. Root follows no link that a user made.
 package localize
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
+	"log/slog"
 	"path/filepath"
 	"sync"
 	"syscall"
@@ -19,43 +32,102 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/bobbin-cluster/bobbin/internal/store"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
-// parallelFetches bounds the downloads of one application.
-const parallelFetches = 4
+const (
+	defaultUserFetches = 4
+	// usersAtOnce is how many users' full share of downloads the node has room for.
+	usersAtOnce = 4
+)
 
-// A Cache holds the resources of one application. Its containers share one
-// download of each.
+// Options configure a Cache.
+type Options struct {
+	Disks     []string        // all local directories
+	GoodDisks func() []string // those that may be used now
+	DB        *store.DB
+	Journal   *store.Journal
+	Workers   *Workers
+	Log       *slog.Logger
+	Boot      string
+	// UserFetches bounds one user's downloads. Zero means the default.
+	UserFetches int
+	Limits      Limits
+}
+
+// A Cache holds a node's resources. Containers share one download of each.
 type Cache struct {
-	dir  string
-	boot string
-	user *syscall.Credential
+	options Options
+	run     string // begins the names that this Cache gives in staging
 
-	slots   *semaphore.Weighted
-	running sync.WaitGroup
+	userSlots *turns
+	nodeSlots *semaphore.Weighted
+	running   sync.WaitGroup
+	// Looking for a copy, installing it and evicting it exclude each other. See lock.
+	stripes [256]sync.Mutex
 
 	mu        sync.Mutex
-	downloads map[string]*download // by directory; failed and cancelled ones leave
+	held      map[string]int       // by name, how many containers use it
+	downloads map[string]*download // by name
+	closed    bool
 }
 
-type download struct {
-	waiters int // guarded by Cache.mu
-	cancel  context.CancelFunc
-	done    chan struct{}
-	copy    fetched
-	err     error
-}
-
-// NewCache returns the cache in dir, which user (nil for the node's own) must be
-// able to create. Downloads are not synced to disk, so those made under another
-// boot id are not trusted.
-func NewCache(dir, bootID string, user *syscall.Credential) *Cache {
+// NewCache returns the cache in the local directories, as the last node left it.
+func NewCache(options Options) *Cache {
+	options.UserFetches = cmp.Or(options.UserFetches, defaultUserFetches)
 	return &Cache{
-		dir: dir, boot: bootID, user: user,
-		slots:     semaphore.NewWeighted(parallelFetches),
+		options:   options,
+		run:       rand.Text(),
+		userSlots: newTurns(options.UserFetches),
+		nodeSlots: semaphore.NewWeighted(int64(options.UserFetches) * usersAtOnce),
+		held:      map[string]int{},
 		downloads: map[string]*download{},
 	}
+}
+
+// A Client is the application on whose behalf the cache works.
+type Client struct {
+	User        string
+	Application yarn.ApplicationID
+	RunAs       *syscall.Credential // nil for the node's own user
+}
+
+// appDir is below a local directory.
+func (c Client) appDir() string {
+	return filepath.Join("usercache", c.User, "appcache", c.Application.String())
+}
+
+// A request is one client's need of one resource.
+type request struct {
+	Client
+	fetch
+	name   string // of the copy's directory, below a local directory
+	shared bool   // with other applications
+	size   int64  // as the client states it
+}
+
+func (c *Cache) request(client Client, resource yarn.LocalResource) request {
+	r := request{Client: client, shared: true, size: resource.Size, fetch: fetch{
+		Source:    filepath.Clean(resource.URL.Path),
+		Timestamp: resource.Modified.UnixMilli(),
+		Type:      resource.Type,
+		Pattern:   resource.Pattern,
+		Limits:    c.options.Limits,
+	}}
+	var scope, boot string
+	switch resource.Visibility {
+	case yarn.VisibilityPublic:
+		r.Public = true
+	case yarn.VisibilityPrivate:
+		scope = filepath.Join("usercache", client.User)
+	default:
+		scope, boot, r.shared = client.appDir(), c.options.Boot, false
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %d %s %q", boot, "file:"+r.Source, r.Timestamp, r.Type, r.Pattern))
+	hash := fmt.Sprintf("%x", sum[:16])
+	r.name = filepath.Join(scope, "filecache", hash[:3], hash[3:])
+	return r
 }
 
 // Counters say how much a container fetched, and how much it found in the cache.
@@ -64,113 +136,72 @@ type Counters struct {
 	FilesFetched, FilesCached int
 }
 
-// Fetch makes local copies of resources, and returns their paths under the same names.
-func (c *Cache) Fetch(ctx context.Context, resources map[string]yarn.LocalResource) (map[string]string, Counters, error) {
+// A localCopy is a resource as a container finds it.
+type localCopy struct {
+	path    string
+	bytes   int64
+	fetched bool // for this container
+}
+
+// Fetch makes local copies of resources, and returns their paths under the same
+// names. The caller holds them, by their [Cache.Names], from before the call.
+func (c *Cache) Fetch(ctx context.Context, client Client, resources map[string]yarn.LocalResource) (map[string]string, Counters, error) {
 	for name, resource := range resources {
 		if !filepath.IsLocal(name) || filepath.Clean(name) == "." {
-			return nil, Counters{}, fmt.Errorf("the resource name %q is not a path inside the working directory", name)
+			return nil, Counters{}, &RequestError{fmt.Errorf("the resource name %q is not a path inside the working directory", name)}
 		}
 		if err := checkSource(resource.URL); err != nil {
-			return nil, Counters{}, err
+			return nil, Counters{}, &RequestError{err}
 		}
 	}
 	var (
 		mu       sync.Mutex
 		paths    = make(map[string]string, len(resources))
 		counters Counters
+		borrowed []string
 	)
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelFetches)
+	group, fetching := errgroup.WithContext(ctx)
+	group.SetLimit(c.options.UserFetches)
 	for name, resource := range resources {
 		group.Go(func() error {
-			local, err := c.await(ctx, resource)
+			r := c.request(client, resource)
+			local, err := c.obtain(fetching, r)
 			if err != nil {
 				return err
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			paths[name] = local.Path
-			if local.Cached {
-				counters.FilesCached++
-				counters.BytesCached += local.Bytes
-			} else {
+			paths[name] = local.path
+			if local.fetched {
 				counters.FilesFetched++
-				counters.BytesFetched += local.Bytes
+				counters.BytesFetched += local.bytes
+				return nil
+			}
+			counters.FilesCached++
+			counters.BytesCached += local.bytes
+			if r.Public && client.RunAs != nil {
+				borrowed = append(borrowed, r.Source)
 			}
 			return nil
 		})
 	}
 	err := group.Wait()
+	if err == nil && len(borrowed) > 0 { // another user's right to a source is not this one's
+		err = c.options.Workers.runFor(ctx, client, job{Readable: borrowed})
+	}
 	return paths, counters, err
 }
 
-// await joins the download of a resource, starting it if need be. The last
-// waiter to give up cancels it.
-func (c *Cache) await(ctx context.Context, resource yarn.LocalResource) (fetched, error) {
-	if err := ctx.Err(); err != nil {
-		return fetched{}, err
-	}
-	f := fetch{
-		Source:    filepath.Clean(resource.URL.Path),
-		Timestamp: resource.Modified.UnixMilli(),
-		Type:      resource.Type,
-		Pattern:   resource.Pattern,
-		Public:    resource.Visibility == yarn.VisibilityPublic,
-	}
-	key := sha256.Sum256(fmt.Appendf(nil, "%s %q %d %s %q %t", c.boot, f.Source, f.Timestamp, f.Type, f.Pattern, f.Public))
-	f.Dir = filepath.Join(c.dir, fmt.Sprintf("%x", key[:12]))
+// A RequestError means that what an application asked for is at fault, not the node.
+type RequestError struct{ Err error }
 
+func (e *RequestError) Error() string { return e.Err.Error() }
+func (e *RequestError) Unwrap() error { return e.Err }
+
+// Close lets no more downloads start, and waits for those in progress. Cancel their waiters first.
+func (c *Cache) Close() {
 	c.mu.Lock()
-	d, joined := c.downloads[f.Dir]
-	if !joined {
-		d = c.start(f)
-		c.downloads[f.Dir] = d
-	}
-	d.waiters++
+	c.closed = true
 	c.mu.Unlock()
-
-	var (
-		local fetched
-		err   error
-	)
-	select {
-	case <-d.done:
-		local, err = d.copy, d.err
-		local.Cached = local.Cached || joined
-	case <-ctx.Done():
-		err = ctx.Err()
-	}
-
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if d.waiters--; d.waiters == 0 && err != nil {
-		d.cancel()
-		delete(c.downloads, f.Dir)
-	}
-	return local, err
+	c.running.Wait()
 }
-
-func (c *Cache) start(f fetch) *download {
-	ctx, cancel := context.WithCancel(context.Background())
-	d := &download{cancel: cancel, done: make(chan struct{})}
-	c.running.Go(func() {
-		defer close(d.done)
-		defer cancel()
-		if d.err = c.slots.Acquire(ctx, 1); d.err != nil {
-			return
-		}
-		defer c.slots.Release(1)
-		d.copy, d.err = job{User: c.user, Fetch: &f}.run(ctx)
-	})
-	return d
-}
-
-// Prepare creates a container's working directory.
-func (c *Cache) Prepare(ctx context.Context, dir WorkDir) error {
-	_, err := job{User: c.user, Prepare: &dir}.run(ctx)
-	return err
-}
-
-// Wait returns when cancelled downloads have stopped writing. Call it once no
-// Fetch is in progress, before deleting the cache.
-func (c *Cache) Wait() { c.running.Wait() }

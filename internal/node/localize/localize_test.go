@@ -10,9 +10,11 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"net/url"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"syscall"
@@ -22,6 +24,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"go.uber.org/goleak"
 
+	"github.com/bobbin-cluster/bobbin/internal/store"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -40,18 +43,47 @@ func must(t *testing.T, errs ...error) {
 // A site is a directory that every user may write to, with a cache in it.
 type site struct {
 	*testing.T
-	dir   string
-	cache *Cache
+	dir, disk string
+	cache     *Cache
+	client    Client
 }
 
 func newSite(t *testing.T, user *syscall.Credential) site {
 	dir, err := os.MkdirTemp("/tmp", "localize") //nolint:usetesting // t.TempDir is closed to other users
 	must(t, err, os.Chmod(dir, 0o777))
-	s := site{t, dir, NewCache(filepath.Join(dir, "cache"), "boot", user)}
+	db, err := store.Open(filepath.Join(t.TempDir(), "state.db"), store.Format{Name: "test", Version: 1})
+	must(t, err)
+	s := site{T: t, dir: dir, disk: filepath.Join(dir, "disk")}
+	options := Options{
+		Disks: []string{s.disk}, GoodDisks: func() []string { return []string{s.disk} }, Boot: "boot",
+		DB: db, Journal: store.NewJournal(db, nil), Workers: NewWorkers(user != nil), Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
+	}
+	s.cache = NewCache(options)
 	t.Cleanup(func() {
-		s.cache.Wait()
-		must(t, os.RemoveAll(dir))
+		s.cache.Close()
+		options.Workers.Close()
+		must(t, options.Journal.Close(), db.Close(), os.RemoveAll(dir))
 	})
+	return s.as("ann", 1, user)
+}
+
+// as returns the site as another application sees it.
+func (s site) as(name string, application int32, user *syscall.Credential) site {
+	s.client = Client{User: name, Application: yarn.ApplicationID{ClusterTimestamp: 1, Sequence: application}, RunAs: user}
+	dir := filepath.Join(s.disk, s.client.appDir())
+	must(s.T, os.MkdirAll(dir, 0o755))
+	if user != nil {
+		must(s.T, os.Chown(dir, int(user.Uid), int(user.Gid)))
+	}
+	return s
+}
+
+// restarted returns the site under a new cache.
+func (s site) restarted(change func(*Options)) site {
+	options := s.cache.options
+	change(&options)
+	s.cache = NewCache(options)
+	s.Cleanup(s.cache.Close)
 	return s
 }
 
@@ -68,7 +100,7 @@ func (s site) resource(path string, kind yarn.ResourceType) yarn.LocalResource {
 }
 
 func (s site) fetch(resource yarn.LocalResource) (string, error) {
-	paths, _, err := s.cache.Fetch(s.Context(), map[string]yarn.LocalResource{"r": resource})
+	paths, _, err := s.cache.Fetch(s.Context(), s.client, map[string]yarn.LocalResource{"r": resource})
 	return paths["r"], err
 }
 
@@ -90,14 +122,19 @@ func (s site) mustRefuse(resource yarn.LocalResource, phrases ...string) {
 			s.Errorf("%s: got %v, want %q", resource.URL.Path, err, phrase)
 		}
 	}
+	if _, ok := errors.AsType[*RequestError](err); !ok {
+		s.Errorf("%s: the node is blamed for %v", resource.URL.Path, err)
+	}
 	s.mustBeEmpty()
 }
 
 func (s site) mustBeEmpty() {
 	s.Helper()
-	s.cache.Wait()
-	if left, _ := os.ReadDir(s.cache.dir); len(left) > 0 {
-		s.Errorf("the cache holds %v", left)
+	s.cache.running.Wait()
+	for _, pattern := range []string{stagingDir + "/*", "filecache/*/*", "usercache/*/filecache/*/*", "usercache/*/appcache/*/filecache/*/*"} {
+		if left, _ := filepath.Glob(filepath.Join(s.disk, pattern)); len(left) > 0 {
+			s.Errorf("the cache holds %v", left)
+		}
 	}
 }
 
@@ -209,7 +246,7 @@ func TestTarKeepsLinksAndTimes(t *testing.T) {
 func TestArchivesCannotWriteOutside(t *testing.T) {
 	s := newSite(t, nil)
 	victim := s.write("outside/victim", []byte("untouched"))
-	outside, up := filepath.Dir(victim), "../../../outside"
+	outside, up := filepath.Dir(victim), "../../../../../../outside"
 	for name, archive := range map[string][]byte{
 		"dots.zip":     zipOf(t, "fine", up+"/new"),
 		"dir.zip":      zipOf(t, up+"/new/"),
@@ -238,10 +275,10 @@ func TestBadSourcesAreNamed(t *testing.T) {
 
 	r := good
 	r.Modified = packed.Add(time.Millisecond)
-	s.mustRefuse(r, `changed on src filesystem - expected: "2020-09-13T12:26:40.001+0000", was: "2020-09-13T12:26:40.000+0000"`)
+	s.mustRefuse(r, `changed on src filesystem - expected: "2020-09-13T12:26:40.001+0000", was: "2020-09-13T12:26:40.000+0000"`, "not at fault", "spark.yarn.stagingDir")
 	r = good
 	r.URL.Path += "-absent"
-	s.mustRefuse(r, "file:"+path+"-absent does not exist on "+host)
+	s.mustRefuse(r, "file:"+path+"-absent does not exist on "+host, "not at fault", "spark.yarn.stagingDir")
 	r.URL = url.URL{Scheme: "s3a", User: url.UserPassword("key", "secret"), Host: "bucket", Path: "/f"}
 	s.mustRefuse(r, `"s3a"`, "key:xxxxx@")
 
@@ -305,7 +342,7 @@ func TestContainersShareOneDownload(t *testing.T) {
 	for i := range counts {
 		containers.Go(func() {
 			var err error
-			if _, counts[i], err = s.cache.Fetch(t.Context(), resources); err != nil {
+			if _, counts[i], err = s.cache.Fetch(t.Context(), s.client, resources); err != nil {
 				t.Error(err)
 			}
 		})
@@ -320,10 +357,10 @@ func TestContainersShareOneDownload(t *testing.T) {
 	}
 
 	must(t, os.Remove(source))
-	if _, _, err := NewCache(s.cache.dir, "boot", nil).Fetch(t.Context(), resources); err != nil {
+	if _, _, err := s.restarted(func(*Options) {}).cache.Fetch(t.Context(), s.client, resources); err != nil {
 		t.Errorf("a restarted node does not find the copy: %v", err)
 	}
-	if _, _, err := NewCache(s.cache.dir, "next boot", nil).Fetch(t.Context(), resources); err == nil {
+	if _, _, err := s.restarted(func(o *Options) { o.Boot = "next" }).cache.Fetch(t.Context(), s.client, resources); err == nil {
 		t.Error("a copy from before a reboot is trusted")
 	}
 }
@@ -337,31 +374,51 @@ func (s site) await(what string, done func() bool) {
 	}
 }
 
+// pauseDownloads makes each one hang, holding its slots, as it chooses a disk.
+func (s site) pauseDownloads() (resume func()) {
+	resumed, good := make(chan struct{}), s.cache.options.GoodDisks
+	s.cache.options.GoodDisks = func() []string {
+		if caller, _, _, _ := runtime.Caller(1); strings.HasSuffix(runtime.FuncForPC(caller).Name(), ".chooseDisk") {
+			<-resumed
+		}
+		return good()
+	}
+	resume = sync.OnceFunc(func() { close(resumed) })
+	s.Cleanup(resume)
+	return resume
+}
+
+func (s site) awaitWaiters(want int) {
+	s.Helper()
+	s.await(fmt.Sprint(want, " waiters"), func() bool {
+		s.cache.mu.Lock()
+		defer s.cache.mu.Unlock()
+		got := 0
+		for _, d := range s.cache.downloads {
+			got += d.waiters
+		}
+		return got == want
+	})
+}
+
 func TestOneWaiterLeavingSparesTheOthers(t *testing.T) {
 	s := newSite(t, nil)
 	resources := map[string]yarn.LocalResource{"r": s.resource(s.write("f", nil), yarn.ResourceFile)}
-	must(t, s.cache.slots.Acquire(t.Context(), parallelFetches)) // holds the download back
+	resume := s.pauseDownloads()
 	leaving, leave := context.WithCancel(t.Context())
 	results := make(chan error)
 	for _, ctx := range []context.Context{leaving, t.Context()} {
 		go func() {
-			_, _, err := s.cache.Fetch(ctx, resources)
+			_, _, err := s.cache.Fetch(ctx, s.client, resources)
 			results <- err
 		}()
 	}
-	s.await("two waiters", func() bool {
-		s.cache.mu.Lock()
-		defer s.cache.mu.Unlock()
-		for _, d := range s.cache.downloads {
-			return d.waiters == 2
-		}
-		return false
-	})
+	s.awaitWaiters(2)
 	leave()
 	if err := <-results; !errors.Is(err, context.Canceled) {
 		t.Errorf("the one that left got %v", err)
 	}
-	s.cache.slots.Release(parallelFetches)
+	resume()
 	must(t, <-results)
 }
 
@@ -388,11 +445,11 @@ func TestCancellingLeavesNothing(t *testing.T) {
 		result := make(chan error)
 		resources := map[string]yarn.LocalResource{"r": s.resource(archive, yarn.ResourceArchive)}
 		go func() {
-			_, _, err := s.cache.Fetch(ctx, resources)
+			_, _, err := s.cache.Fetch(ctx, s.client, resources)
 			result <- err
 		}()
 		s.await("the download to begin", func() bool {
-			begun, _ := filepath.Glob(filepath.Join(s.cache.dir, "partial-*"))
+			begun, _ := filepath.Glob(filepath.Join(s.disk, stagingDir, "*", stagedCopy, "*"))
 			return len(begun) > 0
 		})
 		cancel()
@@ -425,7 +482,7 @@ func TestWorkingDirectory(t *testing.T) {
 			Files: map[string][]byte{"tokens": []byte("secret")},
 			Links: map[string]string{"lib/deep/x.jar": "/x", "./b.jar": "/b", "libjars/*": jars, "not UTF-8 \xff": "/y"},
 		}
-		must(s.T, s.cache.Prepare(s.Context(), dir))
+		must(s.T, s.cache.options.Workers.Prepare(s.Context(), s.client, dir))
 		want := map[string]string{"tokens": "secret", "lib/deep/x.jar": "-> /x", "a.jar": "-> " + jars + "/a.jar", "b.jar": "-> /b", "not UTF-8 \xff": "-> /y"}
 		if diff := cmp.Diff(want, contents(s.T, dir.Path)); diff != "" {
 			s.Error(diff)
@@ -437,14 +494,14 @@ func TestNamesStayInTheWorkingDirectory(t *testing.T) {
 	s := newSite(t, nil)
 	file := s.write("outside/f", nil)
 	for _, name := range []string{"", ".", "../x", "a/../../x", "/tmp/x"} {
-		_, _, err := s.cache.Fetch(t.Context(), map[string]yarn.LocalResource{name: s.resource(file, yarn.ResourceFile)})
+		_, _, err := s.cache.Fetch(t.Context(), s.client, map[string]yarn.LocalResource{name: s.resource(file, yarn.ResourceFile)})
 		if err == nil || !strings.Contains(err.Error(), "not a path inside") {
 			t.Errorf("%q: %v", name, err)
 		}
 	}
 	for i, links := range []map[string]string{{"a": filepath.Dir(file), "a/b": file}, {"tokens": file}, {"tmp": file}, {"*": file}} {
 		dir := WorkDir{Path: filepath.Join(s.dir, fmt.Sprint(i)), Files: map[string][]byte{"tokens": nil}, Links: links}
-		if err := s.cache.Prepare(t.Context(), dir); err == nil {
+		if err := s.cache.options.Workers.Prepare(t.Context(), s.client, dir); err == nil {
 			t.Errorf("%v was linked", links)
 		}
 	}

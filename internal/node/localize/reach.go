@@ -20,7 +20,9 @@ func CheckReach(ctx context.Context, user *syscall.Credential, dirs []string) er
 		}
 		paths = append(paths, resolved, dir)
 	}
-	_, err := job{User: user, Reach: paths}.run(ctx)
+	workers := NewWorkers(true)
+	defer workers.Close()
+	_, err := workers.run(ctx, user, job{Reach: paths}, nil)
 	return err
 }
 

@@ -1,6 +1,7 @@
 package localize
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -18,6 +19,11 @@ type WorkDir struct {
 	// Links are names and their targets, as Fetch returns them. A name whose
 	// last element is * stands for each child of the target, linked at the top.
 	Links map[string]string
+}
+
+// Prepare creates a container's working directory.
+func (w *Workers) Prepare(ctx context.Context, client Client, dir WorkDir) error {
+	return w.runFor(ctx, client, job{Prepare: &dir})
 }
 
 func (w *WorkDir) create() error {
@@ -47,10 +53,10 @@ func (w *WorkDir) create() error {
 			err = root.Symlink(links[name], name)
 		}
 		if errors.Is(err, fs.ErrExist) {
-			return fmt.Errorf("the resource name %q is already taken in the working directory", name)
+			return &RequestError{fmt.Errorf("the resource name %q is already taken in the working directory", name)}
 		}
 		if err != nil {
-			return fmt.Errorf("linking the resource %q: %w", name, err)
+			return blame(fmt.Errorf("linking the resource %q: %w", name, err))
 		}
 	}
 	return nil
@@ -67,7 +73,7 @@ func (w *WorkDir) expandWildcards() (map[string]string, error) {
 		}
 		children, err := os.ReadDir(target)
 		if err != nil {
-			return nil, fmt.Errorf("the resource %q must be a directory or an archive: %w", name, err)
+			return nil, blame(fmt.Errorf("the resource %q must be a directory or an archive: %w", name, err))
 		}
 		for _, child := range children {
 			if _, taken := links[child.Name()]; !taken {

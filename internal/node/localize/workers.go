@@ -1,0 +1,208 @@
+package localize
+
+import (
+	"context"
+	"encoding/gob"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bobbin-cluster/bobbin/internal/node/process"
+)
+
+const (
+	// A child that has done its job is kept for the next, as starting one costs far more than most jobs.
+	maxIdle  = 8
+	idleTime = 5 * time.Second
+	// userJobs bounds one user's deletions, and apart from those their other short jobs.
+	userJobs = 4
+	// wakeInterval is how often a child at work is continued, in case its user has stopped it.
+	wakeInterval = time.Second
+)
+
+// Workers do jobs on users' files, each in a child process with that user's rights alone.
+type Workers struct {
+	switches       bool
+	short, removal *turns
+	expiring       sync.WaitGroup
+
+	mu     sync.Mutex
+	idle   []*child
+	closed bool
+}
+
+// NewWorkers returns Workers. Unless the node switches users, they delete as the node.
+func NewWorkers(switches bool) *Workers {
+	return &Workers{switches: switches, short: newTurns(userJobs), removal: newTurns(userJobs)}
+}
+
+// Close ends the idle children. A later job still runs, and takes its child with it.
+func (w *Workers) Close() {
+	w.mu.Lock()
+	idle := w.idle
+	w.idle, w.closed = nil, true
+	w.mu.Unlock()
+	for _, c := range idle {
+		c.expiry.Stop()
+		c.end()
+	}
+	w.expiring.Wait()
+}
+
+// runFor does a short job in the client's turn.
+func (w *Workers) runFor(ctx context.Context, client Client, j job) error {
+	done, err := w.short.take(ctx, client.User)
+	if err != nil {
+		return err
+	}
+	defer done()
+	_, err = w.run(ctx, client.RunAs, j, nil)
+	return err
+}
+
+// run does a job as user, or for nil in this process. When it returns, the job has stopped.
+func (w *Workers) run(ctx context.Context, user *syscall.Credential, j job, dir *os.File) (int64, error) {
+	if user == nil {
+		return j.do(ctx, dir)
+	}
+	c, err := w.take(ctx, user)
+	if err != nil {
+		return 0, fmt.Errorf("starting a process as uid %d: %w", user.Uid, err)
+	}
+	r, err := c.ask(ctx, order{user, j}, dir)
+	if err != nil {
+		c.end()
+		if ctx.Err() != nil {
+			return 0, ctx.Err()
+		}
+		return 0, fmt.Errorf("the process working as uid %d failed (%s): %w", user.Uid, c.cmd.ProcessState, err)
+	}
+	w.keep(c)
+	return r.Bytes, r.err()
+}
+
+func (w *Workers) take(ctx context.Context, user *syscall.Credential) (*child, error) {
+	for ctx.Err() == nil {
+		c := w.takeIdle(func(c *child) bool {
+			return c.user.Uid == user.Uid && c.user.Gid == user.Gid && slices.Equal(c.user.Groups, user.Groups)
+		})
+		if c == nil {
+			return startChild(user)
+		}
+		c.expiry.Stop()
+		// Its user may have killed it. An empty job finds that out, and is safe to repeat.
+		if _, err := c.ask(ctx, order{User: user}, nil); err == nil {
+			return c, nil
+		}
+		c.end()
+	}
+	return nil, ctx.Err()
+}
+
+func (w *Workers) takeIdle(match func(*child) bool) *child {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	i := slices.IndexFunc(w.idle, match)
+	if i < 0 {
+		return nil
+	}
+	c := w.idle[i]
+	w.idle = slices.Delete(w.idle, i, i+1)
+	return c
+}
+
+func (w *Workers) keep(c *child) {
+	w.mu.Lock()
+	kept := !w.closed && len(w.idle) < maxIdle
+	if kept {
+		w.idle = append(w.idle, c)
+		c.expiry = time.AfterFunc(idleTime, func() { w.expire(c) })
+	}
+	w.mu.Unlock()
+	if !kept {
+		c.end()
+	}
+}
+
+func (w *Workers) expire(c *child) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if i := slices.Index(w.idle, c); i >= 0 {
+		w.idle = slices.Delete(w.idle, i, i+1)
+		w.expiring.Go(c.end)
+	}
+}
+
+// A child is a copy of this binary that does one job at a time.
+type child struct {
+	user    *syscall.Credential
+	cmd     *exec.Cmd
+	socket  *net.UnixConn
+	orders  *gob.Encoder
+	replies *gob.Decoder
+	expiry  *time.Timer
+}
+
+func startChild(user *syscall.Credential) (*child, error) {
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	theirs := os.NewFile(uintptr(pair[1]), "node")
+	defer theirs.Close() //nolint:errcheck // the child has its own
+	socket, err := unixConn(os.NewFile(uintptr(pair[0]), "child"))
+	if err != nil {
+		return nil, err
+	}
+	cmd := process.Self(context.Background(), childRole)
+	cmd.ExtraFiles = []*os.File{theirs}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // away from root's terminal
+	if err := cmd.Start(); err != nil {
+		_ = socket.Close()
+		return nil, err
+	}
+	return &child{user: user, cmd: cmd, socket: socket, orders: gob.NewEncoder(socket), replies: gob.NewDecoder(socket)}, nil
+}
+
+// ask sends an order and awaits its reply. After an error the child is of no more use.
+func (c *child) ask(ctx context.Context, o order, dir *os.File) (r reply, err error) {
+	var rights []byte
+	if dir != nil {
+		rights = unix.UnixRights(int(dir.Fd()))
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		if _, _, err = c.socket.WriteMsgUnix([]byte{0}, rights, nil); err == nil {
+			err = c.orders.Encode(o)
+		}
+		if err == nil {
+			err = c.replies.Decode(&r)
+		}
+	}()
+	for wake := time.Tick(wakeInterval); ; {
+		select {
+		case <-done:
+			return r, err
+		case <-wake:
+			_ = c.cmd.Process.Signal(syscall.SIGCONT)
+		case <-ctx.Done():
+			_ = c.socket.Close()
+			<-done
+			return reply{}, ctx.Err()
+		}
+	}
+}
+
+func (c *child) end() {
+	_ = c.socket.Close()
+	_ = c.cmd.Process.Kill()
+	_ = c.cmd.Wait() // its status is ours
+}
