@@ -30,6 +30,7 @@ type container struct {
 
 	// Guarded by Node.mu. The record's BootId never changes, and a resize replaces its Grant.
 	record    *records.Container
+	listed    bool // see toReport
 	increased bool // and the RM has yet to hear of it
 	forget    bool // the RM has no more interest in it
 }

@@ -70,7 +70,9 @@ type rig struct {
 	id       yarn.NodeID
 	web      string
 	sequence int64
-	pid      int // of the latest separate process
+	pid      int  // of the latest separate process
+	quiet    bool // drops a separate process's log
+	patience time.Duration
 
 	server *ipc.Server
 	mu     sync.Mutex
@@ -103,7 +105,7 @@ func must(t testing.TB, errs ...error) {
 func newRig(t *testing.T) *rig {
 	dir, err := os.MkdirTemp("/tmp", "node") //nolint:usetesting // t.TempDir is closed to other users
 	must(t, err, os.Chmod(dir, os.ModeSticky|0o777))
-	r := &rig{T: t, dir: dir, rm: fakeRM{
+	r := &rig{T: t, dir: dir, patience: time.Minute, rm: fakeRM{
 		identifier: 1, containerKey: token.NewKey(-7), nmKey: token.NewKey(0), interval: time.Hour,
 		ends: map[yarn.ContainerID][]yarn.ContainerStatus{},
 	}}
@@ -192,7 +194,7 @@ func (r *rig) with(do func(*fakeRM)) {
 
 func (r *rig) await(what string, done func() bool) {
 	r.Helper()
-	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(2 * time.Millisecond) {
+	for deadline := time.Now().Add(r.patience); !done(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			r.Fatal("still waiting for ", what)
 		}
@@ -249,7 +251,9 @@ func (r *rig) startDaemonWith(options Options) (kill func()) {
 	must(r, err)
 	cmd := exec.Command("/proc/self/exe")
 	cmd.Env = append(os.Environ(), daemonVariable+"="+string(encoded), "GORACE=atexit_sleep_ms=0 halt_on_error=1")
-	cmd.Stderr = r.Output()
+	if !r.quiet {
+		cmd.Stderr = r.Output()
+	}
 	stdin, inErr := cmd.StdinPipe()
 	stdout, outErr := cmd.StdoutPipe()
 	var before int

@@ -33,7 +33,7 @@ func (l *launch) run() (*process.Process, *records.Ending) {
 		name string
 		do   func() error
 	}{
-		{"save the container", func() error { return l.node.journal.Wait(l.ctx, l.saved) }},
+		{"save the container", l.awaitSave},
 		{"choose the container's user", func() error { return l.node.setUp(l.app) }},
 		{"make the container's directories", l.makeDirectories},
 		{"localize the container's resources", l.localize},
@@ -57,6 +57,18 @@ func (l *launch) run() (*process.Process, *records.Ending) {
 	}
 	l.log.Info("container launched", "user", l.app.record.User, "size", l.size())
 	return l.process, nil
+}
+
+func (l *launch) awaitSave() error {
+	n := l.node
+	if err := n.journal.Wait(l.ctx, l.saved); err != nil {
+		return err
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	l.listed = true
+	nudge(n.changed)
+	return nil
 }
 
 // relaunch starts afresh a launch that the last node did not finish. It lets the

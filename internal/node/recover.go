@@ -81,7 +81,7 @@ func (n *Node) loadContainers() error {
 			return err
 		}
 		if record.End == nil {
-			n.addContainerLocked(record)
+			n.addContainerLocked(record).listed = true
 		} else {
 			n.addEndedLocked(record.Grant)
 		}

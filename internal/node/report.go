@@ -26,10 +26,14 @@ const (
 )
 
 // toReport returns the live containers, and the ended ones that the RM has not heard of.
+// A container is listed only once it is saved. Otherwise a crash would make it vanish,
+// and the RM would give it up while its ApplicationMaster was starting it again.
 func (n *Node) toReport() (live []*records.Container, unheard []*endedContainer) {
 	n.mu.Lock()
 	for _, c := range n.live {
-		live = append(live, &records.Container{Grant: c.record.Grant})
+		if c.listed {
+			live = append(live, &records.Container{Grant: c.record.Grant})
+		}
 	}
 	for _, ended := range n.ended {
 		if !ended.reported {
@@ -91,6 +95,9 @@ func (n *Node) hasUnreported() bool {
 // end that is not yet forgotten is news again.
 func (n *Node) takeInventory(request *pb.RegisterNodeRequest) (containers int) {
 	n.mu.Lock()
+	for _, c := range n.live {
+		c.listed = true // now or never
+	}
 	for _, ended := range n.ended {
 		ended.reported = false
 	}

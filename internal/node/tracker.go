@@ -18,6 +18,8 @@ const (
 	callTimeout     = 20 * time.Second
 	dialTimeout     = 3 * time.Second
 	defaultInterval = time.Second
+	// registerSaveWait is how long a slow store may hold back a registration.
+	registerSaveWait = time.Second
 
 	firstPause   = 10 * time.Millisecond
 	longestPause = 2 * time.Second // so that a restarted RM soon has its nodes back
@@ -129,6 +131,9 @@ func (t *tracker) register(ctx context.Context) error {
 	n := t.node
 	n.registering.Lock()
 	defer n.registering.Unlock()
+	saving, giveUp := context.WithTimeout(ctx, registerSaveWait)
+	_ = n.journal.Wait(saving, n.journal.Last()) // see toReport
+	giveUp()
 	request := &pb.RegisterNodeRequest{
 		NodeId:           pb.FromNodeID(n.id),
 		HttpPort:         new(int32(n.webPort)),

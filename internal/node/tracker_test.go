@@ -14,6 +14,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/token"
 	"github.com/bobbin-cluster/bobbin/internal/node/records"
+	"github.com/bobbin-cluster/bobbin/internal/store"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -52,6 +53,34 @@ func TestHeartbeatsFollowChanges(t *testing.T) {
 			}
 		}
 	})
+}
+
+// heldStore commits nothing until it is closed.
+type heldStore struct {
+	*store.DB
+	held chan struct{}
+}
+
+func (s heldStore) Commit(changes ...store.Change) error {
+	<-s.held
+	return s.DB.Commit(changes...)
+}
+
+// A container that a crash would make vanish must not have been listed.
+func TestContainerIsListedOnlyOnceSaved(t *testing.T) {
+	r := newRig(t)
+	n := &Node{live: map[yarn.ContainerID]*container{}, applications: map[yarn.ApplicationID]*application{}, ctx: t.Context(), log: slog.Default()}
+	disk := heldStore{r.openStore(), make(chan struct{})}
+	n.journal = store.NewJournal(disk, nil)
+	c := n.addContainerLocked(&records.Container{Grant: &pb.ContainerTokenIdentifier{ContainerId: pb.FromContainerID(r.grant().ID)}})
+	l, saved := &launch{container: c, saved: n.journal.Append(c.save())}, make(chan error)
+	go func() { saved <- l.awaitSave() }()
+	before, _ := n.toReport()
+	close(disk.held)
+	must(t, <-saved, n.journal.Close(), disk.Close())
+	if after, _ := n.toReport(); len(before) != 0 || len(after) != 1 {
+		t.Errorf("it was listed %d times before, and %d after", len(before), len(after))
+	}
 }
 
 // An RM that saw a heartbeat answers its repeat from memory, without reading it.

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"github.com/bobbin-cluster/bobbin/internal/node/disks"
 	"github.com/bobbin-cluster/bobbin/internal/node/records"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -32,8 +33,9 @@ func (n *Node) findUnclaimed() error {
 			}
 		}
 	}
+	dirs := n.dirs.disks.Status()
 	if n.settings.DeleteDelay >= 0 {
-		for _, dir := range n.dirs.goodLocal() {
+		for _, dir := range dirs.Local.In(disks.Good, disks.Full).Paths() {
 			for _, user := range subdirectories(filepath.Join(dir, "usercache")) {
 				if isOwnDirectory(user) {
 					search(filepath.Join(user, "appcache"), func(u *unclaimed, path string) { u.local = append(u.local, path) })
@@ -41,7 +43,7 @@ func (n *Node) findUnclaimed() error {
 			}
 		}
 	}
-	for _, dir := range n.settings.LogDirs {
+	for _, dir := range dirs.Logs.In(disks.Good, disks.Full).Paths() {
 		search(dir+"/", func(u *unclaimed, path string) { u.logs = append(u.logs, path) }) // the site's own may be a link
 	}
 	if len(n.unclaimed) > 0 {

@@ -1,0 +1,182 @@
+// Package faults kills real daemons under load, and checks that no work suffers.
+package faults
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/bobbin-cluster/bobbin/test/stock"
+)
+
+func TestMain(m *testing.M) { stock.Main(m) }
+
+func must(t *testing.T, errs ...error) {
+	t.Helper()
+	if err := errors.Join(errs...); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// The seed decides the work and the pauses between kills, but not how the machine interleaves them.
+func TestKilledNodeLosesNothing(t *testing.T) {
+	seed, err := strconv.ParseUint(cmp.Or(os.Getenv("BOBBIN_SEED"), "1"), 10, 64)
+	must(t, err)
+	kills := 20
+	if os.Getenv("BOBBIN_SOAK") == "1" {
+		kills = 200
+	}
+	t.Logf("%d kills with BOBBIN_SEED=%d", kills, seed)
+	random := rand.New(rand.NewPCG(seed, 0))
+	upTo := func(limit time.Duration) time.Duration { return time.Duration(random.Int64N(int64(limit))) }
+
+	s := newSite(t)
+	rm, node := s.start("resourcemanager"), s.start("nodemanager")
+	stock.Await(t, "the node to register", func() bool { return strings.Contains(s.log("nodemanager"), "registered with") })
+	work := startWorkload(t, s, seed)
+	for kill := 0; kill < kills && !t.Failed(); kill++ {
+		if random.IntN(4) == 0 { // in the middle of its recovery
+			time.Sleep(upTo(100 * time.Millisecond))
+		} else {
+			before := work.started.Load()
+			stock.Await(t, "a container to be started", func() bool { return work.started.Load() > before || t.Failed() })
+			time.Sleep(upTo(500 * time.Millisecond))
+		}
+		if end := stop(node, syscall.SIGKILL); end.Signal() != syscall.SIGKILL {
+			t.Errorf("the node had ended by itself: %v", node.ProcessState)
+		}
+		time.Sleep(upTo(200 * time.Millisecond))
+		node = s.start("nodemanager")
+	}
+	work.finish()
+
+	left := s.leftovers()
+	for deadline := time.Now().Add(time.Minute); len(left) > 0 && time.Now().Before(deadline) && !t.Failed(); left = s.leftovers() {
+		time.Sleep(50 * time.Millisecond)
+	}
+	if len(left) > 0 && !t.Failed() {
+		t.Errorf("%d things were left behind: %q", len(left), left[:min(len(left), 20)])
+	}
+	work.checkRuns()
+	for _, daemon := range []*exec.Cmd{node, rm} {
+		if end := stop(daemon, syscall.SIGTERM); end != 0 {
+			t.Errorf("%s did not stop cleanly: %v", daemon.Args[1], daemon.ProcessState)
+		}
+	}
+	t.Logf("%d containers; %d times a node took up the launch of an earlier one",
+		work.started.Load(), strings.Count(s.log("nodemanager"), "launch again"))
+}
+
+// A site is the settings and directories of a ResourceManager and one node.
+type site struct {
+	*testing.T
+	dir, logs string
+}
+
+func newSite(t *testing.T) *site {
+	s := &site{t, stock.OpenDir(t), t.ArtifactDir()}
+	settings := map[string]string{
+		"bobbin.state.dir":                                        s.dir + "/state",
+		"yarn.scheduler.minimum-allocation-mb":                    "128",
+		"yarn.scheduler.capacity.maximum-am-resource-percent":     "1",
+		"yarn.resourcemanager.nodemanagers.heartbeat-interval-ms": "100",
+
+		"yarn.nodemanager.resource.memory-mb": "4096",
+		"yarn.nodemanager.local-dirs":         s.dir + "/local1," + s.dir + "/local2",
+		"yarn.nodemanager.log-dirs":           s.dir + "/logs",
+		"yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage": "100",
+		// Nothing is kept for long, so deletions are under way at any moment, and whatever stays has leaked.
+		"yarn.nodemanager.log.retain-seconds":                  "1",
+		"yarn.nodemanager.localizer.cache.target-size-mb":      "0",
+		"yarn.nodemanager.localizer.cache.cleanup.interval-ms": "200",
+	}
+	for _, key := range []string{"resourcemanager", "resourcemanager.scheduler", "resourcemanager.resource-tracker", "nodemanager", "nodemanager.webapp"} {
+		settings["yarn."+key+".address"] = stock.ReserveAddress(t, "127.0.0.1")
+	}
+	var xml strings.Builder
+	for key, value := range settings {
+		fmt.Fprintf(&xml, "<property name=%q value=%q/>\n", key, value)
+	}
+	must(t, os.WriteFile(s.dir+"/yarn-site.xml", []byte("<configuration>\n"+xml.String()+"</configuration>\n"), 0o644))
+	t.Cleanup(func() {
+		for _, pid := range s.processes() { // there are some only after a failure
+			_ = syscall.Kill(pid, syscall.SIGKILL)
+		}
+		if t.Failed() {
+			log := s.log("nodemanager")
+			t.Logf("the end of the node's log (-artifacts keeps all of it):\n%s", log[max(0, len(log)-4096):])
+		}
+	})
+	return s
+}
+
+func (s *site) start(role string) *exec.Cmd {
+	log, err := os.OpenFile(filepath.Join(s.logs, role+".log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	must(s.T, err)
+	daemon := exec.Command(stock.Binary(s), role, "--conf", s.dir)
+	daemon.Stdout, daemon.Stderr = log, log
+	daemon.Env = append(os.Environ(), "GORACE=halt_on_error=1")
+	daemon.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
+	must(s.T, daemon.Start(), log.Close())
+	s.Cleanup(func() { stop(daemon, syscall.SIGKILL) })
+	return daemon
+}
+
+// stop may be repeated.
+func stop(daemon *exec.Cmd, signal syscall.Signal) syscall.WaitStatus {
+	_, _ = daemon.Process.Signal(signal), daemon.Wait()
+	return daemon.ProcessState.Sys().(syscall.WaitStatus)
+}
+
+func (s *site) log(role string) string {
+	text, _ := os.ReadFile(filepath.Join(s.logs, role+".log")) // there is none before its first start
+	return string(text)
+}
+
+// processes returns those of this site's containers.
+func (s *site) processes() (pids []int) {
+	procs, err := procfs.AllProcs()
+	must(s.T, err)
+	for _, proc := range procs {
+		env, _ := proc.Environ()
+		if slices.ContainsFunc(env, func(v string) bool { return strings.HasPrefix(v, "HADOOP_TOKEN_FILE_LOCATION="+s.dir+"/") }) {
+			pids = append(pids, proc.PID)
+		}
+	}
+	return pids
+}
+
+// scaffolding matches the directories that an idle node with an empty cache keeps.
+var scaffolding = regexp.MustCompile(`^(logs|state/nodemanager/processes|local\d(/usercache(/[^/]+(/appcache)?)?)?|local\d(/usercache/[^/]+)?/filecache(/[^/]{1,3})?)$`)
+
+func (s *site) leftovers() (left []string) {
+	for _, pid := range s.processes() {
+		left = append(left, fmt.Sprint("process ", pid))
+	}
+	for _, root := range []string{"local1", "local2", "logs", "state/nodemanager/processes"} {
+		_ = fs.WalkDir(os.DirFS(s.dir), root, func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.IsDir() && scaffolding.MatchString(path) {
+				return nil
+			}
+			if left = append(left, path); err == nil && entry.IsDir() {
+				return fs.SkipDir
+			}
+			return nil
+		})
+	}
+	return left
+}
