@@ -3,6 +3,7 @@ package node
 import (
 	"time"
 
+	"github.com/bobbin-cluster/bobbin/internal/node/disks"
 	"github.com/bobbin-cluster/bobbin/internal/node/localize"
 	"github.com/bobbin-cluster/bobbin/internal/node/records"
 )
@@ -18,15 +19,16 @@ type resources struct {
 func newResources(n *Node) (*resources, error) { //nolint:unparam // as the node's other parts are made
 	settings, workers := n.settings.Cache, localize.NewWorkers(n.users.switches)
 	return &resources{node: n, workers: workers, cache: localize.NewCache(localize.Options{
-		Disks:       n.dirs.local,
-		GoodDisks:   func() []string { return n.dirs.goodLocal() },
-		DB:          n.db,
-		Journal:     n.journal,
-		Workers:     workers,
-		Log:         n.log,
-		Boot:        n.boot,
-		UserFetches: settings.UserFetches,
-		Limits:      localize.Limits{Bytes: settings.MaxUnpackedBytes, Entries: settings.MaxUnpackedEntries},
+		Disks:        n.dirs.local,
+		GoodDisks:    n.dirs.goodLocal,
+		WorkingDisks: func() []string { return n.dirs.disks.Status().Local.In(disks.Good, disks.Full).Paths() },
+		DB:           n.db,
+		Journal:      n.journal,
+		Workers:      workers,
+		Log:          n.log,
+		Boot:         n.boot,
+		UserFetches:  settings.UserFetches,
+		Limits:       localize.Limits{Bytes: settings.MaxUnpackedBytes, Entries: settings.MaxUnpackedEntries},
 	})}, nil
 }
 

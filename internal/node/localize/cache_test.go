@@ -185,6 +185,9 @@ func TestCopiesGoOnGoodDisks(t *testing.T) {
 	}
 	must(t, s.cache.Evict(t.Context(), 0))
 	s.mustHold()
+	if left := contents(t, spare); len(left) != 1 {
+		t.Errorf("eviction left %v on a disk that has failed", left)
+	}
 }
 
 func TestEviction(t *testing.T) {
@@ -229,6 +232,29 @@ func TestEvictionGoesOnForManyRounds(t *testing.T) {
 	_, left, err := s.cache.survey(indexed{used: -1})
 	if err != nil || len(left) != 3 || left[0].name != fmt.Sprintf("filecache/000/%05d", len(changes)-3) {
 		t.Errorf("left are %v, %v", left, err)
+	}
+}
+
+// BenchmarkSurvey is one eviction's pass over an index of 200,000 copies.
+func BenchmarkSurvey(b *testing.B) {
+	db, err := store.Open(filepath.Join(b.TempDir(), "state.db"), store.Format{Name: "test", Version: 1})
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer db.Close() //nolint:errcheck // thrown away
+	const copies = 200_000
+	var changes []store.Change
+	for i := range copies {
+		changes = append(changes, usedNow(indexKey(fmt.Sprintf("filecache/000/%029d", i), "/disk"), 1))
+	}
+	if err := db.Commit(changes...); err != nil {
+		b.Fatal(err)
+	}
+	cache := NewCache(Options{DB: db, WorkingDisks: func() []string { return []string{"/disk"} }})
+	for b.Loop() {
+		if total, _, err := cache.survey(indexed{}); err != nil || total != copies {
+			b.Fatal(total, err)
+		}
 	}
 }
 

@@ -210,7 +210,7 @@ func (c *Cache) remove(path string) {
 
 // RemoveLeftovers deletes what earlier nodes were downloading or evicting.
 func (c *Cache) RemoveLeftovers() {
-	for _, disk := range c.options.GoodDisks() {
+	for _, disk := range c.options.WorkingDisks() {
 		dir := filepath.Join(disk, stagingDir)
 		if _, err := peek(disk, stagingDir); errors.Is(err, fs.ErrNotExist) {
 			continue

@@ -48,35 +48,24 @@ func checkSource(source url.URL) error {
 func (f *fetch) do(ctx context.Context, stage string) (int64, error) {
 	source, err := f.stat()
 	if err != nil {
-		return 0, &RequestError{err}
+		return 0, err
 	}
 	staged := filepath.Join(stage, stagedCopy)
 	if err := os.Mkdir(staged, dirMode); err != nil {
 		return 0, err
 	}
 	if err := f.copyInto(ctx, staged, filepath.Base(f.Source), source); err != nil {
-		return 0, blame(fmt.Errorf("copying file:%s: %w", f.Source, err))
+		return 0, fmt.Errorf("copying file:%s: %w", f.Source, err)
 	}
 	awaitForks()
 	// A source that was rewritten meanwhile may have been copied torn.
 	if _, err := f.stat(); err != nil {
-		return 0, &RequestError{err}
+		return 0, err
 	}
 	if f.AppDir != "" {
 		err = f.moveToApplication(staged)
 	}
 	return source.Size(), err
-}
-
-// blame puts a failure down to the request, unless it tells of trouble on the node.
-func blame(err error) error {
-	errno, _ := errors.AsType[syscall.Errno](err)
-	switch errno {
-	case syscall.EIO, syscall.ENOSPC, syscall.EROFS, syscall.ENOMEM, syscall.EMFILE, syscall.ENFILE:
-		return err
-	default:
-		return &RequestError{err}
-	}
 }
 
 // moveToApplication never creates the application's own directory, which may have just been deleted.
@@ -141,7 +130,7 @@ func cannotRead(source string, err error) error {
 func checkReadable(sources []string) error {
 	for _, source := range sources {
 		if err := unix.Access(source, unix.R_OK); errors.Is(err, fs.ErrPermission) {
-			return &RequestError{cannotRead(source, err)}
+			return cannotRead(source, err)
 		}
 	}
 	return nil

@@ -121,13 +121,15 @@ func (c *Cache) Evict(ctx context.Context, target int64) error {
 	}
 }
 
-// survey streams the index. A damaged record counts as the oldest of all.
+// survey streams the index, passing over the disks that have failed. A damaged
+// record counts as the oldest of all.
 func (c *Cache) survey(after indexed) (total int64, oldest []indexed, err error) {
 	trim := func() {
 		slices.SortFunc(oldest, leastRecentFirst)
 		oldest = oldest[:min(len(oldest), evictionRound)]
 	}
 	var record records.CachedCopy
+	working := c.options.WorkingDisks()
 	for stored, err := range c.options.DB.Scan(indexKeys) {
 		if _, damaged := errors.AsType[*store.DamagedError](err); err != nil && !damaged {
 			return 0, nil, err
@@ -141,6 +143,9 @@ func (c *Cache) survey(after indexed) (total int64, oldest []indexed, err error)
 		}
 		found := indexed{bytes: record.Bytes, used: record.UsedNanos}
 		found.name, found.disk, _ = strings.Cut(strings.TrimPrefix(stored.Key, indexKeys), ":")
+		if slices.Contains(c.options.Disks, found.disk) && !slices.Contains(working, found.disk) {
+			continue
+		}
 		total += found.bytes
 		if leastRecentFirst(after, found) < 0 && !c.isHeld(found.name) {
 			if oldest = append(oldest, found); len(oldest) == 2*evictionRound {

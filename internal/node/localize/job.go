@@ -53,20 +53,15 @@ type order struct {
 }
 
 type reply struct {
-	Bytes     int64
-	Error     string
-	ByRequest bool
+	Bytes int64
+	Error string
 }
 
 func (r reply) err() error {
-	switch {
-	case r.Error == "":
+	if r.Error == "" {
 		return nil
-	case r.ByRequest:
-		return &RequestError{errors.New(r.Error)}
-	default:
-		return errors.New(r.Error)
 	}
+	return errors.New(r.Error)
 }
 
 func init() {
@@ -124,7 +119,6 @@ func work(j job, dir *os.File) (r reply) {
 	}
 	if err != nil {
 		r.Error = err.Error()
-		_, r.ByRequest = errors.AsType[*RequestError](err)
 	}
 	return r
 }

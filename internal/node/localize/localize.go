@@ -45,12 +45,14 @@ const (
 // Options configure a Cache.
 type Options struct {
 	Disks     []string        // all local directories
-	GoodDisks func() []string // those that may be used now
-	DB        *store.DB
-	Journal   *store.Journal
-	Workers   *Workers
-	Log       *slog.Logger
-	Boot      string
+	GoodDisks func() []string // those whose copies may be used now, and that take new ones
+	// WorkingDisks are the good ones and those that are only full, on which deleting will not hang.
+	WorkingDisks func() []string
+	DB           *store.DB
+	Journal      *store.Journal
+	Workers      *Workers
+	Log          *slog.Logger
+	Boot         string
 	// UserFetches bounds one user's downloads. Zero means the default.
 	UserFetches int
 	Limits      Limits
@@ -148,10 +150,10 @@ type localCopy struct {
 func (c *Cache) Fetch(ctx context.Context, client Client, resources map[string]yarn.LocalResource) (map[string]string, Counters, error) {
 	for name, resource := range resources {
 		if !filepath.IsLocal(name) || filepath.Clean(name) == "." {
-			return nil, Counters{}, &RequestError{fmt.Errorf("the resource name %q is not a path inside the working directory", name)}
+			return nil, Counters{}, fmt.Errorf("the resource name %q is not a path inside the working directory", name)
 		}
 		if err := checkSource(resource.URL); err != nil {
-			return nil, Counters{}, &RequestError{err}
+			return nil, Counters{}, err
 		}
 	}
 	var (
@@ -191,12 +193,6 @@ func (c *Cache) Fetch(ctx context.Context, client Client, resources map[string]y
 	}
 	return paths, counters, err
 }
-
-// A RequestError means that what an application asked for is at fault, not the node.
-type RequestError struct{ Err error }
-
-func (e *RequestError) Error() string { return e.Err.Error() }
-func (e *RequestError) Unwrap() error { return e.Err }
 
 // Close lets no more downloads start, and waits for those in progress. Cancel their waiters first.
 func (c *Cache) Close() {

@@ -58,6 +58,7 @@ func newSite(t *testing.T, user *syscall.Credential) site {
 		Disks: []string{s.disk}, GoodDisks: func() []string { return []string{s.disk} }, Boot: "boot",
 		DB: db, Journal: store.NewJournal(db, nil), Workers: NewWorkers(user != nil), Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
 	}
+	options.WorkingDisks = options.GoodDisks
 	s.cache = NewCache(options)
 	t.Cleanup(func() {
 		s.cache.Close()
@@ -121,9 +122,6 @@ func (s site) mustRefuse(resource yarn.LocalResource, phrases ...string) {
 		if err == nil || !strings.Contains(err.Error(), phrase) {
 			s.Errorf("%s: got %v, want %q", resource.URL.Path, err, phrase)
 		}
-	}
-	if _, ok := errors.AsType[*RequestError](err); !ok {
-		s.Errorf("%s: the node is blamed for %v", resource.URL.Path, err)
 	}
 	s.mustBeEmpty()
 }

@@ -53,10 +53,10 @@ func (w *WorkDir) create() error {
 			err = root.Symlink(links[name], name)
 		}
 		if errors.Is(err, fs.ErrExist) {
-			return &RequestError{fmt.Errorf("the resource name %q is already taken in the working directory", name)}
+			return fmt.Errorf("the resource name %q is already taken in the working directory", name)
 		}
 		if err != nil {
-			return blame(fmt.Errorf("linking the resource %q: %w", name, err))
+			return fmt.Errorf("linking the resource %q: %w", name, err)
 		}
 	}
 	return nil
@@ -73,7 +73,7 @@ func (w *WorkDir) expandWildcards() (map[string]string, error) {
 		}
 		children, err := os.ReadDir(target)
 		if err != nil {
-			return nil, blame(fmt.Errorf("the resource %q must be a directory or an archive: %w", name, err))
+			return nil, fmt.Errorf("the resource %q must be a directory or an archive: %w", name, err)
 		}
 		for _, child := range children {
 			if _, taken := links[child.Name()]; !taken {
