@@ -165,6 +165,9 @@ func TestAVanishedCopyIsFetchedAgain(t *testing.T) {
 				if again := s.mustFetch(r, map[string]string{".": "f"}); again != path {
 					s.Errorf("%s came back as %s", path, again)
 				}
+				if left := contents(s.T, filepath.Join(s.disk, stagingDir)); len(left) > 0 {
+					s.Errorf("staging holds %v", left)
+				}
 			}
 		}
 	})
@@ -313,6 +316,12 @@ func TestLeftoversGoAfterARestart(t *testing.T) {
 		s.restarted(func(*Options) {}).cache.RemoveLeftovers()
 		s.mustBeEmpty()
 	})
+}
+
+func TestAPublicCopyThatNeverEnteredTheCacheIsDeleted(t *testing.T) {
+	s := otherUsersSite(t)
+	s.write("disk/filecache", nil) // in the way of the last step
+	s.mustRefuse(s.file("f", yarn.VisibilityPublic), "not a directory")
 }
 
 func TestUnpackingIsLimited(t *testing.T) {

@@ -111,7 +111,12 @@ func claim(dir, path string, mode fs.FileMode) error {
 
 // install moves a staged copy into a shared cache. Its record goes first: one
 // without a copy is harmless, but a copy without one would never be evicted.
-func (c *Cache) install(ctx context.Context, r request, disk, staged string) error {
+func (c *Cache) install(ctx context.Context, r request, disk, stage string) error {
+	// The stage is about to hold what the user could not delete.
+	if err := os.Lchown(stage, os.Geteuid(), -1); err != nil {
+		return err
+	}
+	staged := filepath.Join(stage, stagedCopy)
 	bytes, err := seal(staged, r.Public)
 	if err != nil {
 		return err

@@ -137,7 +137,7 @@ func (c *Cache) download(ctx context.Context, r request) (localCopy, error) {
 	}
 	bytes, err := c.options.Workers.run(ctx, r.RunAs, job{Fetch: &r.fetch}, stage)
 	if err == nil && r.shared {
-		err = c.install(ctx, r, disk, filepath.Join(stage.Name(), stagedCopy))
+		err = c.install(ctx, r, disk, stage.Name())
 	}
 	return localCopy{filepath.Join(disk, r.name, filepath.Base(r.Source)), bytes, true}, err
 }
