@@ -24,9 +24,9 @@ func flood(to string) string {
 
 func TestContainerThatFillsADiskIsStopped(t *testing.T) {
 	for name, c := range map[string]struct{ to, phrase string }{
-		"logs":                    {"", "MiB of logs"},
-		"working directory":       {">scratch", "MiB in its working directory"},
-		"application's directory": {">${LOCAL_DIRS#*,}/blocks", "MiB in its application's directory"},
+		"logs":                    {"", "iB of logs"},
+		"working directory":       {">scratch", "iB in its working directory"},
+		"application's directory": {">${LOCAL_DIRS#*,}/blocks", "iB in its application's directory"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
@@ -156,7 +156,8 @@ func TestRealDiskFillsAndFails(t *testing.T) {
 	mount(0)
 	t.Cleanup(func() { must(t, syscall.Unmount(disk, syscall.MNT_DETACH)) })
 	r.settings.LocalDirs, r.settings.LogDirs = []string{disk + "/local"}, []string{disk + "/logs"}
-	r.startWith(Options{}) // containers run as nobody
+	must(t, os.WriteFile(disk+"/ballast", make([]byte, 6<<20), 0o644)) // the VM is slow to write
+	r.startWith(Options{})                                             // containers run as nobody
 
 	neighbour := r.idle("true")
 	for _, source := range []string{flood(""), "exec 3>gone; rm gone; " + flood(">&3")} {

@@ -2,6 +2,7 @@ package node
 
 import (
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -43,6 +44,9 @@ func newHealth(n *Node) (*health, error) {
 		suspect: make(chan struct{}, 1), recheck: make(chan struct{}, 1),
 		faults: map[string]string{}, failures: map[string]int{}, states: map[string]disks.State{},
 		checked: time.Now(), healthy: true,
+	}
+	if err := os.RemoveAll(h.dir); err != nil { // what a killed node left
+		return nil, err
 	}
 	h.findScripts()
 	if h.settings.ScriptsBeforeStart {
@@ -157,7 +161,7 @@ func (h *health) observe(c *container, end *records.Ending) {
 
 // place chooses a new container's disks, before its record is first saved. Node.mu is held.
 // Without enough good ones it chooses none, and the launch fails as it does in Hadoop.
-func (h *health) place(record *records.Container) error {
+func (h *health) place(record *records.Container) error { //nolint:unparam // a lack of disks is an exit status, not a refusal
 	record.Placement = &records.Placement{}
 	if dirs := h.node.dirs.disks.Status(); dirs.Healthy() {
 		good := func(dirs disks.Dirs) [][]byte {

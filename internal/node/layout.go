@@ -24,9 +24,9 @@ import (
 // layout knows where things go. The local and log directories are laid out as Hadoop's:
 //
 //	LOCAL/usercache/USER/appcache/APPLICATION/  *
-//	    filecache/                              * resources
 //	    CONTAINER/                              * the working directory
 //	LOGS/APPLICATION/CONTAINER/                 *
+//	LOCAL/.../filecache/                          see package localize
 //	STATE/processes/CONTAINER/                    see package process
 //	STATE/health/                                 the health scripts that are running
 //
@@ -141,15 +141,6 @@ func (l layout) goodLocal() []string { return l.disks.Status().Local.In(disks.Go
 // appDirs returns the application's directory on each disk that can be read.
 func (l layout) appDirs(user string, id yarn.ApplicationID) []string {
 	return placement{local: l.disks.Status().Local.In(disks.Good, disks.Full).Paths()}.appDirs(user, id)
-}
-
-// cacheDir is on a good disk, if there is one.
-func (l layout) cacheDir(user string, id yarn.ApplicationID) string {
-	p := placement{local: l.goodLocal()}
-	if len(p.local) == 0 {
-		p.local = l.local
-	}
-	return filepath.Join(spread(p.appDirs(user, id), int64(id.Sequence)), "filecache")
 }
 
 func (l layout) processDir(id yarn.ContainerID) string {
