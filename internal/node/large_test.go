@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -133,7 +134,8 @@ func TestLargeStoreRecoversInLittleMemory(t *testing.T) {
 func recoverLargeStore(t *testing.T, scale int) (peakRSS uint64) {
 	const running, ended, cached = 200, 49_800, 200_000
 	r := newRig(t)
-	r.quiet = true
+	r.quiet, r.patience = true, 10*time.Minute
+	r.keepLocalDirsInMemory()
 	padded := func(source string) *pb.LaunchContext {
 		launch := bash(source)
 		launch.Environment = map[string]string{}
@@ -181,8 +183,11 @@ func recoverLargeStore(t *testing.T, scale int) (peakRSS uint64) {
 			(id.Sequence <= running || end.GetDiagnostics() == diagnostics && len(end.Evidence.GetHistory()) == len(evidence.History))
 	}}
 	r.with(a.attach)
+	// One resource too many, so that the node has to go through them all.
+	r.settings.Cache.TargetBytes, r.settings.Cache.CleanupInterval = (cached-1)*seededBytes, 5*time.Second
+	oldest, err := filepath.Glob(r.settings.LocalDirs[0] + "/filecache/000/*")
+	must(t, err)
 	began := time.Now()
-	r.patience = 10 * time.Minute
 	r.startDaemon()
 	registered := time.Since(began)
 	r.awaitRM("every end", func(*fakeRM) bool { return a.ended >= ended || t.Failed() })
@@ -191,13 +196,15 @@ func recoverLargeStore(t *testing.T, scale int) (peakRSS uint64) {
 		_, refused := r.status(am, last)
 		return refused.container != nil || t.Failed()
 	})
+	acknowledged := time.Since(began)
+	r.awaitNo(strings.TrimPrefix(oldest[0], r.dir))
 	proc, err := procfs.NewProc(r.pid)
 	must(t, err)
 	status, err := proc.NewStatus()
 	stat, statErr := proc.Stat()
 	must(t, err, statErr)
-	t.Logf("store %d MiB: registered after %v, all acknowledged after %v and %.1f s of CPU, peak RSS %.1f MiB",
-		file.Size()>>20, registered.Round(time.Millisecond), time.Since(began).Round(time.Millisecond), stat.CPUTime(), float64(status.VmHWM)/(1<<20))
+	t.Logf("store %d MiB: registered after %v, all acknowledged after %v; %.1f s of CPU, peak RSS %.1f MiB",
+		file.Size()>>20, registered.Round(time.Millisecond), acknowledged.Round(time.Millisecond), stat.CPUTime(), float64(status.VmHWM)/(1<<20))
 
 	must(t, gate.Close())
 	r.awaitRM("the running ones' ends", func(*fakeRM) bool { return a.ended == ended+running || t.Failed() })
@@ -207,6 +214,16 @@ func recoverLargeStore(t *testing.T, scale int) (peakRSS uint64) {
 		}
 	}
 	return status.VmHWM
+}
+
+// keepLocalDirsInMemory saves the minute that a disk takes to make and delete the cache's empty files.
+func (r *rig) keepLocalDirsInMemory() {
+	for _, link := range r.settings.LocalDirs {
+		if dir, err := os.MkdirTemp("/dev/shm", "node"); err == nil { //nolint:usetesting // the place is the point
+			r.Cleanup(func() { must(r, os.RemoveAll(dir)) })
+			must(r, os.Symlink(dir, link))
+		}
+	}
 }
 
 // closedGate is a file that is locked until it is closed.

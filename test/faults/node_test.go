@@ -161,7 +161,7 @@ func (s *site) processes() (pids []int) {
 }
 
 // scaffolding matches the directories that an idle node with an empty cache keeps.
-var scaffolding = regexp.MustCompile(`^(logs|state/nodemanager/processes|local\d(/usercache(/[^/]+(/appcache)?)?)?|local\d(/usercache/[^/]+)?/filecache(/[^/]{1,3})?)$`)
+var scaffolding = regexp.MustCompile(`^(logs|state/nodemanager/processes|local\d(/nmPrivate(/staging)?|/usercache(/[^/]+(/appcache)?)?)?|local\d(/usercache/[^/]+)?/filecache(/[^/]{1,3})?)$`)
 
 func (s *site) leftovers() (left []string) {
 	for _, pid := range s.processes() {
