@@ -8,6 +8,7 @@ import org.apache.hadoop.yarn.api.records.ApplicationSubmissionContext;
 import org.apache.hadoop.yarn.api.records.NodeId;
 import org.apache.hadoop.yarn.api.records.Resource;
 import org.apache.hadoop.yarn.client.api.YarnClient;
+import org.apache.hadoop.yarn.exceptions.YarnException;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.TestReporter;
@@ -21,6 +22,8 @@ import org.junit.jupiter.api.TestReporter;
  */
 abstract class Topic {
   static final Resource SMALL = Resource.newInstance(128, 1);
+
+  private static boolean warm;
 
   final Cluster cluster;
   final YarnClient client;
@@ -39,9 +42,28 @@ abstract class Topic {
   }
 
   @BeforeEach
-  void begin(TestReporter reporter) throws IOException {
+  void begin(TestReporter reporter) throws Exception {
     this.reporter = reporter;
     puppets = new Puppets();
+    if (cluster == Cluster.HURRIED) {
+      warmUp();
+    }
+  }
+
+  /** On a busy machine, a JVM's first launch or first call can take longer than a short timer. */
+  private void warmUp() throws Exception {
+    synchronized (Topic.class) {
+      for (int tries = 1; !warm; tries++) {
+        try {
+          submit().master(1).startPuppet();
+          warm = true;
+        } catch (IOException | YarnException | AssertionError expired) {
+          if (tries == 3) {
+            throw expired;
+          }
+        }
+      }
+    }
   }
 
   @AfterEach
