@@ -2,7 +2,9 @@ package client
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/ipc"
@@ -13,6 +15,9 @@ import (
 
 // maxNodeOutage is long enough for a node to restart.
 const maxNodeOutage = 30 * time.Second
+
+// tokenSpent is how Bobbin's nodes and Hadoop's refuse a container that they have started before.
+const tokenSpent = "Attempt to relaunch the same container"
 
 // Start has a container's node start it, and returns before its resources are
 // fetched. Next tells how it ends. If Start fails, release the container.
@@ -31,11 +36,15 @@ func (m *Master) Start(ctx context.Context, container yarn.Container, launch yar
 			return err
 		}
 		refusal := plain(protocol.FirstFailure(reply.GetFailedRequests()))
-		if refusal != nil && tries > 1 {
-			// A token works once, and an earlier try may have lost only its reply.
-			if _, err := status(ctx, node, container.ID); err == nil {
-				return nil
-			}
+		if refusal == nil || tries == 1 {
+			return refusal
+		}
+		// A token works once, and an earlier try may have lost only its reply.
+		if strings.Contains(refusal.Error(), tokenSpent) {
+			return nil // even if the container has ended and been forgotten since
+		}
+		if _, err := status(ctx, node, container.ID); err == nil || errors.Is(err, ErrUnreachable) {
+			return err
 		}
 		return refusal
 	})

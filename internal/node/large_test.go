@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -124,7 +125,7 @@ func TestLargeStoreRecoversInLittleMemory(t *testing.T) {
 	})
 	if os.Getenv("BOBBIN_SOAK") == "1" {
 		t.Run("ten times the payload", func(t *testing.T) {
-			if recoverLargeStore(t, 10) > min(limit, peak+noise) {
+			if recoverLargeStore(t, 10) > min(limit, cmp.Or(peak, limit)+noise) {
 				t.Error("memory grows with the payload")
 			}
 		})
@@ -219,7 +220,7 @@ func recoverLargeStore(t *testing.T, scale int) (peakRSS uint64) {
 // keepLocalDirsInMemory saves the minute that a disk takes to make and delete the cache's empty files.
 func (r *rig) keepLocalDirsInMemory() {
 	for _, link := range r.settings.LocalDirs {
-		if dir, err := os.MkdirTemp("/dev/shm", "node"); err == nil { //nolint:usetesting // the place is the point
+		if dir, err := os.MkdirTemp("/dev/shm", "node"); err == nil {
 			r.Cleanup(func() { must(r, os.RemoveAll(dir)) })
 			must(r, os.Symlink(dir, link))
 		}

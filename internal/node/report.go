@@ -149,6 +149,7 @@ func (n *Node) status(responseID int32) *pb.NodeStatus {
 type heartbeat struct {
 	request *pb.HeartbeatRequest
 	told    []*endedContainer
+	full    bool // so more ends wait their turn
 }
 
 func (n *Node) nextHeartbeat(responseID int32) *heartbeat {
@@ -164,7 +165,7 @@ func (n *Node) nextHeartbeat(responseID int32) *heartbeat {
 
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return &heartbeat{told: told, request: &pb.HeartbeatRequest{
+	return &heartbeat{told: told, full: len(waiting) > 0, request: &pb.HeartbeatRequest{
 		NodeStatus:                       status,
 		LastKnownContainerTokenMasterKey: n.registration.ContainerKeys[0],
 		LastKnownNmTokenMasterKey:        n.registration.NmKeys[0],

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os/user"
+	"runtime"
 	"sync"
 	"time"
 
@@ -166,7 +167,7 @@ func (t *tracker) heartbeat(ctx context.Context) error {
 	} else {
 		nudge(n.changed) // a fresh one follows
 	}
-	request, told := t.unanswered.request, t.unanswered.told
+	request, told, full := t.unanswered.request, t.unanswered.told, t.unanswered.full
 	reply, err := protocol.Heartbeat.Call(ctx, t.rm, request)
 	if err != nil {
 		return err
@@ -187,6 +188,10 @@ func (t *tracker) heartbeat(ctx context.Context) error {
 	}
 	n.obey(ctx, told, reply)
 	t.hear()
+	if full {
+		// A collection during so large a call sets the heap's goal at twice its size. This one takes that back.
+		runtime.GC()
+	}
 	return nil
 }
 

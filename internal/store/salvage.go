@@ -66,7 +66,7 @@ func (db *DB) copyTo(target *DB) (copied int, err error) {
 		size  int
 	)
 	flush := func(tx *bolt.Tx) error {
-		advise(tx, dropPages)
+		dropPages(tx)
 		err := target.Commit(batch...)
 		copied, batch, size = copied+len(batch), nil, 0
 		return err

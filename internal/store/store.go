@@ -136,7 +136,7 @@ func (db *DB) Close() error { return db.bolt.Close() }
 func (db *DB) Get(key string) (value []byte, err error) {
 	err = db.transact(db.bolt.View, func(tx *bolt.Tx) error {
 		if db.gets.Add(1)%getsPerDrop == 0 {
-			defer advise(tx, dropPages)
+			defer dropPages(tx)
 		}
 		sealed := tx.Bucket(recordsBucket).Get([]byte(key))
 		if sealed == nil {
@@ -197,7 +197,8 @@ type scanned struct {
 
 func (db *DB) page(prefix, from string) (page []scanned, err error) {
 	err = db.transact(db.bolt.View, func(tx *bolt.Tx) error {
-		defer advise(tx, dropPages)
+		defer dropPages(tx)
+		defer readAhead(tx)()
 		cursor, size := tx.Bucket(recordsBucket).Cursor(), 0
 		for key, sealed := cursor.Seek([]byte(from)); key != nil; key, sealed = cursor.Next() {
 			if !bytes.HasPrefix(key, []byte(prefix)) {
@@ -223,7 +224,7 @@ func (db *DB) page(prefix, from string) (page []scanned, err error) {
 // Each call costs two fsyncs; a Journal shares them among concurrent writers.
 func (db *DB) Commit(changes ...Change) error {
 	return db.transact(db.bolt.Update, func(tx *bolt.Tx) error {
-		advise(tx, dropPages) // those of the last commit
+		dropPages(tx) // those of the last commit
 		for _, change := range changes {
 			if err := change.apply(tx); err != nil {
 				return fmt.Errorf("writing %s: %w", change.key, err)
