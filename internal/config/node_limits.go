@@ -7,7 +7,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/xmlconf"
 )
 
-// CgroupAuto, as Limits.Cgroup, uses the subtree that systemd delegated to the node, if any.
+// CgroupAuto is the Limits.Cgroup that means the subtree that systemd delegated to the node, if any.
 const CgroupAuto = "auto"
 
 var (

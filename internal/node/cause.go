@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	"github.com/bobbin-cluster/bobbin/internal/node/process"
@@ -122,7 +121,7 @@ var setByBash = []string{"BASH", "BASHPID", "EUID", "HOSTNAME", "IFS", "PATH", "
 // emptyVariables lists those that the container's command mentions, directly or through others, and that have no value here.
 func (c *container) emptyVariables() (empty []string) {
 	wire := &pb.LaunchContext{}
-	if saved, err := c.node.db.Get(launchKeys + c.id.String()); err != nil || proto.Unmarshal(saved, wire) != nil {
+	if c.node.get(launchKeys+c.id.String(), wire) != nil {
 		return nil
 	}
 	s := (&launch{container: c, context: wire.Yarn()}).script()

@@ -51,7 +51,7 @@ func TestEvidenceSaysWhoEndedAContainer(t *testing.T) {
 		{raw("/etc/passwd", nil), verdict{126, yarn.EndedByLauncher, "command-not-executable"}, 0, []string{`"/etc/passwd": Permission denied`}},
 		{r.withFile(bash("./job"), "job", "#!/bin/bash\njava99", 0o755), verdict{127, yarn.EndedByProgram, ""}, 0, []string{`could not run "java99"`}},
 	} {
-		_, e := r.mustBeEnded(r.launch(c.launch), c.want, c.phrases...)
+		e := r.mustBeEnded(r.launch(c.launch), c.want, c.phrases...)
 		if e.Signal != int32(c.signal) || e.Launched.IsZero() != (c.want.By == yarn.EndedByLauncher) || e.LimitBytes != size.MemoryMiB<<20 {
 			t.Errorf("%q: the evidence is %+v", c.launch.Command, e)
 		}

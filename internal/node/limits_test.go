@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -22,7 +23,7 @@ import (
 const (
 	mebibyte = 1 << 20
 	// runaway allocates far past any limit here, though not for ever should the node miss it.
-	runaway = "head -c 1500000000 /dev/zero | tail"
+	runaway = "dd if=/dev/zero bs=1400M count=1 iflag=fullblock | sleep 300"
 )
 
 // sparksPattern is what Spark looks for in the diagnostics, with the kind of memory.
@@ -62,9 +63,10 @@ func (r *rig) evidenceOf(id yarn.ContainerID) *yarn.Evidence {
 	return reply.Status[0].Evidence.Yarn()
 }
 
-func (r *rig) awaitPeak(id yarn.ContainerID, mib int64) {
+// awaitBuffer waits for a sample of a container that is holding 64 MiB.
+func (r *rig) awaitBuffer(id yarn.ContainerID) {
 	r.Helper()
-	r.await("the container's memory to be seen", func() bool { return r.evidenceOf(id).PeakMemoryBytes >= mib*mebibyte })
+	r.await("the container's memory to be seen", func() bool { return r.evidenceOf(id).PeakMemoryBytes >= 64*mebibyte })
 }
 
 // A verdict is what the RM should hear of an ending.
@@ -74,7 +76,7 @@ type verdict struct {
 	Reason string
 }
 
-func (r *rig) mustBeEnded(id yarn.ContainerID, want verdict, phrases ...string) (diagnostics string, e *yarn.Evidence) {
+func (r *rig) mustBeEnded(id yarn.ContainerID, want verdict, phrases ...string) *yarn.Evidence {
 	r.Helper()
 	var end *pb.ContainerStatus
 	r.awaitRM("the end of "+id.String(), func(rm *fakeRM) bool {
@@ -87,7 +89,7 @@ func (r *rig) mustBeEnded(id yarn.ContainerID, want verdict, phrases ...string) 
 		}
 		return end != nil
 	})
-	diagnostics, e = end.GetDiagnostics(), end.Evidence.Yarn()
+	diagnostics, e := end.GetDiagnostics(), end.Evidence.Yarn()
 	if diff := cmp.Diff(want, verdict{yarn.ExitStatus(end.GetExitStatus()), e.EndedBy, e.Reason}); diff != "" {
 		r.Fatalf("(-want +got):\n%s%s", diff, diagnostics)
 	}
@@ -99,7 +101,7 @@ func (r *rig) mustBeEnded(id yarn.ContainerID, want verdict, phrases ...string) 
 	if size := proto.Size(end.Evidence); size > 4096 {
 		r.Errorf("%d bytes of evidence", size)
 	}
-	return diagnostics, e
+	return e
 }
 
 var (
@@ -111,12 +113,16 @@ var (
 func (r *rig) checkRunaway(want verdict, enforcement yarn.Enforcement) {
 	neighbour := r.idle("")
 	// It leaves its session and its parent, and the shell would exit 0.
-	id := r.launchSized(64, `trap "exit 0" TERM; (setsid bash -c '`+runaway+`' &); sleep 300 & wait`).ID
-	_, e := r.mustBeEnded(id, want, fmt.Sprintf(sparksPattern, "physical"), " of 64 MB physical",
+	id := r.launchSized(64, `trap "exit 0" TERM; (setsid bash -c '{ until [ -e `+r.dir+`/$CONTAINER_ID ]; do sleep 0.1; done; cat /dev/zero; } |
+		dd bs=1400M count=1 iflag=fullblock | sleep 300' &); sleep 300 & wait`).ID
+	r.await("a sample with its empty buffer", func() bool { return r.evidenceOf(id).PeakVirtualBytes > 1<<30 })
+	r.release(id)
+	e := r.mustBeEnded(id, want, fmt.Sprintf(sparksPattern, "physical"), " of 64 MB physical",
 		`^Container \[pid=\d+,containerID=`+id.String()+`\] is running \d+B beyond the 'PHYSICAL' memory limit\. Current usage: `,
-		"Dump of the process-tree for "+id.String()+" :\n\t\\|- PID PPID ", `\t\|- \d+ \d+ \d+ \d+ \(tail\) \d+ \d+ \d+ \d+ tail\n`)
+		"Dump of the process-tree for "+id.String()+" :\n\t\\|- PID PPID ", `\t\|- \d+ \d+ \d+ \d+ \(dd\) \d+ \d+ \d+ \d+ dd bs.1400M`)
+	isHog := func(p yarn.ProcessShare) bool { return strings.HasPrefix(p.Command, "dd ") }
 	if e.Enforcement != enforcement || e.LimitBytes != 64*mebibyte || e.PeakMemoryBytes < e.LimitBytes ||
-		e.Processes[0].Command != "tail" || len(e.History) == 0 || e.CPU == 0 || e.Launched.IsZero() {
+		!slices.ContainsFunc(e.Processes, isHog) || len(e.History) == 0 || e.CPU == 0 || e.Launched.IsZero() {
 		r.Errorf("the evidence is %+v", e)
 	}
 	r.Logf("caught at %d MiB", e.PeakMemoryBytes/mebibyte)
@@ -140,9 +146,9 @@ func TestBreachGetsNoTimeToGrowOn(t *testing.T) {
 func TestUncheckedContainerIsOnlyMeasured(t *testing.T) {
 	r := newRig(t).startNode()
 	id := r.launchSized(16, holding(64)).ID
-	r.awaitPeak(id, 64)
+	r.awaitBuffer(id)
 	must(t, r.tryStop(r.am(), id).err())
-	if _, e := r.mustBeEnded(id, verdict{yarn.ExitKilledByAM, yarn.EndedByBobbin, "application-master"}); e.Enforcement != yarn.NotEnforced {
+	if e := r.mustBeEnded(id, verdict{yarn.ExitKilledByAM, yarn.EndedByBobbin, "application-master"}); e.Enforcement != yarn.NotEnforced {
 		t.Errorf("enforced by %s", e.Enforcement)
 	}
 }
@@ -160,7 +166,7 @@ func TestAddressSpaceCountsOnlyWhereTheSiteSaysSo(t *testing.T) {
 	r.startNode()
 	r.mustBeEnded(r.launchSized(128, reserve).ID, verdict{yarn.ExitVirtualMemory, yarn.EndedByBobbin, "virtual-memory"},
 		fmt.Sprintf(sparksPattern, "virtual"), "beyond the 'VIRTUAL' memory limit", " of 268.8 MB virtual", "real memory was fine",
-		"-Xmx", `yarn.nodemanager.vmem-pmem-ratio \(now 2.1\)`, "yarn.nodemanager.vmem-check-enabled", "dd bs=1024M")
+		"-Xmx", `yarn.nodemanager.vmem-pmem-ratio \(now 2.1\)`, "yarn.nodemanager.vmem-check-enabled", "dd bs.1024M")
 }
 
 // checkResize holds in both modes.
@@ -169,7 +175,7 @@ func (r *rig) checkResize() {
 	r.await("the container to run", func() bool { return r.log(grant.ID, "stdout") != "" })
 	r.resizeTo(&grant, yarn.Resources{MemoryMiB: 1300, VCores: 7})
 	r.release(grant.ID)
-	r.awaitPeak(grant.ID, 64)
+	r.awaitBuffer(grant.ID)
 	if e := r.evidenceOf(grant.ID); e.EndedBy != "" || e.LimitBytes != 1300*mebibyte {
 		r.Fatalf("after the increase: %+v", e)
 	}
@@ -183,7 +189,7 @@ func (r *rig) checkResize() {
 	grant = r.launchSized(16, holding(64))
 	r.resizeTo(&grant, size)
 	shared.setup.Unlock()
-	r.awaitPeak(grant.ID, 64)
+	r.awaitBuffer(grant.ID)
 	must(r, r.tryStop(r.am(), grant.ID).err())
 	r.mustEnd(grant.ID, yarn.ExitKilledByAM)
 }
@@ -195,7 +201,7 @@ func TestEvidenceAndLimitSurviveTheNode(t *testing.T) {
 	kill := r.startDaemon()
 	wait := `until [ -e ` + r.dir + `/$CONTAINER_ID ]; do sleep 0.02; done; `
 	ends, grows := r.launchSized(128, holding(64)+" & "+wait).ID, r.launchSized(64, "echo up; "+wait+runaway).ID
-	r.awaitPeak(ends, 64)
+	r.awaitBuffer(ends)
 	launched, seen := r.evidenceOf(ends).Launched, time.Now()
 	r.await("a later sample, by which that one is saved", func() bool {
 		history := r.evidenceOf(ends).History
@@ -204,7 +210,7 @@ func TestEvidenceAndLimitSurviveTheNode(t *testing.T) {
 	kill()
 	r.release(ends)
 	r.startNode()
-	_, e := r.mustBeEnded(ends, succeeded)
+	e := r.mustBeEnded(ends, succeeded)
 	if e.PeakMemoryBytes < 56*mebibyte || !e.Launched.Equal(launched) || !strings.HasPrefix(e.Processes[0].Command, "dd ") {
 		t.Errorf("the evidence is %+v", e)
 	}

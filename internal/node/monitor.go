@@ -27,6 +27,9 @@ type monitor struct {
 
 	saved     time.Time
 	savedPeak int64
+	// ceiling is set at the first breach. The delay before SIGKILL is for leaving
+	// in good order, so a container that grows past this forfeits it.
+	ceiling int64
 }
 
 func (m *monitor) run(ctx context.Context) {
@@ -57,7 +60,6 @@ func (m *monitor) look() memory.Sample {
 	if killed, _ := f.kernelKilled(); killed || s.Count == 0 {
 		return s // of what is left, which must not replace the last sample
 	}
-	stopping := m.stopReason() != nil
 	m.usage.update(func(f *facts) {
 		f.last, f.seenAlive = s, true
 		if !f.breached {
@@ -70,10 +72,12 @@ func (m *monitor) look() memory.Sample {
 		if err := m.confine(true); err != nil {
 			m.log.Error("cannot set the limits of the container's cgroup", "error", err)
 		}
-	case !stopping:
-		m.end(s, reason)
-	case f.breached && s.Memory > f.evidence.PeakMemoryBytes+m.memoryLimits().Physical/4:
-		// The delay before SIGKILL is for leaving in good order, not for growing on.
+	case m.ceiling == 0:
+		limit := m.memoryLimits().Physical
+		if m.ceiling = max(s.Memory, limit) + limit/4; m.stopReason() == nil {
+			m.end(s, reason)
+		}
+	case reason == reasonPhysical && s.Memory > m.ceiling:
 		signalGroups(memory.Descendants(f.root), f.root, syscall.SIGKILL)
 	}
 	if s.Memory > m.savedPeak+m.savedPeak/8 || s.Time.Sub(m.saved) > usageSaveInterval {

@@ -38,7 +38,11 @@ type Sampler struct {
 	Root Root
 
 	weighed []weighing
-	listed  []Process
+	last    Sample
+	// A tree in which nothing has run has not grown. These are the members at the last
+	// sample and, if the one before found the same, their CPU clocks from between the two.
+	members []int
+	clocks  []int64
 }
 
 // A weighing is a process's proportional size, and its state when that was read.
@@ -52,7 +56,36 @@ func tolerance(size int64) int64 { return max(size/50, 2<<20) }
 
 // Sample measures the tree to within the tolerance or, if exact, as well as it can.
 func (s *Sampler) Sample(exact bool) Sample {
+	clocks := cpuClocks(s.members)
+	if !exact && clocks != nil && slices.Equal(clocks, s.clocks) {
+		s.last.Time = time.Now()
+		return s.last
+	}
 	top, tree := walk(s.Root)
+	members := make([]int, len(tree))
+	for i, p := range tree {
+		members[i] = p.PID
+	}
+	if !slices.Equal(members, s.members) || slices.ContainsFunc(tree, Process.justForked) {
+		clocks = nil
+	}
+	s.members, s.clocks, s.last = members, clocks, s.measure(top, tree, exact)
+	return s.last
+}
+
+// cpuClocks returns each process's CPU time in nanoseconds, or nil if one is gone. It opens no file.
+func cpuClocks(pids []int) (clocks []int64) {
+	for _, pid := range pids {
+		var used unix.Timespec
+		if unix.ClockGettime(^int32(pid)<<3|2, &used) != nil { // as clock_getcpuclockid(3) names it
+			return nil
+		}
+		clocks = append(clocks, used.Nano())
+	}
+	return clocks
+}
+
+func (s *Sampler) measure(top Process, tree []Process, exact bool) Sample {
 	sample := Sample{Time: time.Now(), CPU: top.reaped, Count: len(tree)}
 	if len(tree) == 0 {
 		return sample
@@ -132,9 +165,14 @@ func (s *Sampler) divideShared(sharers []*Process, exact bool) {
 	if exact || !s.stillHolds(sharers) {
 		s.weigh(sharers)
 	}
+	var total int64
 	for i, p := range sharers {
 		p.Memory = s.weighed[i].share
+		total += p.Memory
 	}
+	// Forks that come and go take shares away with them, but the whole is never less than one process.
+	most := slices.MaxFunc(sharers, func(a, b *Process) int { return cmp.Compare(a.anon, b.anon) })
+	most.Memory += max(0, most.anon-total)
 }
 
 // stillHolds reports whether the last weighing is within the tolerance. A write
@@ -178,13 +216,12 @@ func (s *Sampler) list(tree []Process) []Process {
 	largest := slices.Clone(tree[:min(len(tree), maxListed)])
 	for i := range largest {
 		p := &largest[i]
-		if known := slices.IndexFunc(s.listed, p.runsAs); known >= 0 {
-			p.Command = s.listed[known].Command
+		if known := slices.IndexFunc(s.last.Largest, p.runsAs); known >= 0 {
+			p.Command = s.last.Largest[known].Command
 		}
 		if p.Command == "" {
 			p.Command = p.readCommand()
 		}
 	}
-	s.listed = largest
 	return largest
 }
