@@ -1,6 +1,7 @@
 package config
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -46,6 +47,8 @@ var (
 	logDirLimit   = define(LogDirLimitKey, "1000000000", "The most that a container may log in one log directory.")
 	logTotalLimit = define(LogTotalLimitKey, "10000000000", "The most that a container may log in all.")
 )
+
+var healthScriptKey = regexp.MustCompile(`^` + regexp.QuoteMeta(healthChecker) + `.+\.(path|opts|interval-ms|timeout-ms)$`)
 
 // Health is how a node watches its disks and itself. The zero value watches nothing.
 type Health struct {

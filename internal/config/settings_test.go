@@ -1,6 +1,7 @@
 package config
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -222,6 +223,8 @@ func TestParseSize(t *testing.T) {
 	}
 }
 
+var rewrite = flag.Bool("rewrite", false, "write the table of keys into docs/settings.md")
+
 func TestDocsListEveryKey(t *testing.T) {
 	page, err := os.ReadFile("../../docs/settings.md")
 	if err != nil {
@@ -235,8 +238,13 @@ func TestDocsListEveryKey(t *testing.T) {
 		}
 		rows = append(rows, fmt.Sprintf("| `%s` | %s | %s |\n", k.name, fallback, k.help))
 	}
-	if want := strings.Join(rows, ""); !strings.HasSuffix(string(page), want) {
-		t.Errorf("docs/settings.md must end with:\n%s", want)
+	prose, _, _ := strings.Cut(string(page), rows[0])
+	if want := prose + strings.Join(rows, ""); *rewrite {
+		if err := os.WriteFile("../../docs/settings.md", []byte(want), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	} else if string(page) != want {
+		t.Error("the table in docs/settings.md is out of date; run this test with -rewrite")
 	}
 	for _, f := range slices.Concat(refused, missed) {
 		if !strings.Contains(string(page), "`"+f.name+"`") {

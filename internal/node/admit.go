@@ -84,9 +84,7 @@ func (n *Node) admit(nm token.NM, grant *pb.ContainerTokenIdentifier, wire *pb.L
 	}
 
 	record := &records.Container{Grant: grant, BootId: n.boot}
-	if err := n.health.place(record); err != nil {
-		return nil, err
-	}
+	n.health.place(record)
 	c := n.addContainerLocked(record)
 	if c.app.record.AttemptKeys == nil {
 		c.app.record.AttemptKeys = map[int32]*pb.MasterKey{}

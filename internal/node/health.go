@@ -161,7 +161,7 @@ func (h *health) observe(c *container, end *records.Ending) {
 
 // place chooses a new container's disks, before its record is first saved. Node.mu is held.
 // Without enough good ones it chooses none, and the launch fails as it does in Hadoop.
-func (h *health) place(record *records.Container) error { //nolint:unparam // a lack of disks is an exit status, not a refusal
+func (h *health) place(record *records.Container) {
 	record.Placement = &records.Placement{}
 	if dirs := h.node.dirs.disks.Status(); dirs.Healthy() {
 		good := func(dirs disks.Dirs) [][]byte {
@@ -169,5 +169,4 @@ func (h *health) place(record *records.Container) error { //nolint:unparam // a 
 		}
 		record.Placement.LocalDirs, record.Placement.LogDirs = good(dirs.Local), good(dirs.Logs)
 	}
-	return nil
 }

@@ -69,11 +69,12 @@ func Inspect(dir string, thorough bool) (Space, error) {
 	return Space{Device: file.Dev, Total: int64(system.Blocks) * system.Frsize, Free: int64(system.Bavail) * system.Frsize}, unfit
 }
 
-// probe writes through to the disk. Its file has no name by then, so a crash leaves nothing.
+// probe writes through to the disk. Its file has one name, so the next probe removes what a crash left.
 func probe(dir string) error {
-	file, err := os.CreateTemp(dir, ".probe")
+	file, err := os.OpenFile(filepath.Join(dir, ".probe"), os.O_WRONLY|os.O_CREATE|unix.O_NOFOLLOW, 0o600)
 	if err == nil {
-		if err = os.Remove(file.Name()); err == nil {
+		// A directory that holds both files and logs is probed twice at once.
+		if err = os.Remove(file.Name()); err == nil || errors.Is(err, fs.ErrNotExist) {
 			_, err = file.WriteString(filepath.Base(file.Name()))
 		}
 		if err == nil {
