@@ -50,6 +50,7 @@ func Start(t *testing.T, overrides map[string]string) *Cluster {
 		"yarn.nodemanager.webapp.address":                     anyPort,
 		"yarn.nodemanager.resource.memory-mb":                 "4096",
 		"yarn.nodemanager.resource.cpu-vcores":                "4",
+		"yarn.nodemanager.disk-health-checker.enable":         "false",
 		"yarn.scheduler.minimum-allocation-mb":                "128",
 		"yarn.scheduler.capacity.maximum-am-resource-percent": "1",
 

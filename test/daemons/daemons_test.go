@@ -21,6 +21,7 @@ func writeSite(t *testing.T) string {
 	set("hadoop.tmp.dir", filepath.Join(dir, "tmp")) // left for the first daemon to make
 	set("bobbin.run.staging-dir", filepath.Join(dir, "staging"))
 	set("yarn.scheduler.minimum-allocation-mb", "128")
+	set("yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage", "100")
 	set("yarn.nodemanager.resource.memory-mb", "1024")
 	for _, key := range []string{"resourcemanager", "resourcemanager.scheduler", "resourcemanager.resource-tracker", "nodemanager", "nodemanager.webapp"} {
 		set("yarn."+key+".address", stock.ReserveAddress(t, "127.0.0.1"))
