@@ -38,6 +38,7 @@ func benchmarkIdle(b *testing.B, command string) {
 		Address: loopback, WebAddress: loopback, Host: "127.0.0.1",
 		StateDir: filepath.Join(dir, "state"), LocalDirs: []string{filepath.Join(dir, "local")}, LogDirs: []string{filepath.Join(dir, "logs")},
 		KillDelay: time.Second, Limits: config.Limits{CheckPhysical: true},
+		Health: config.Health{DiskInterval: 2 * time.Minute, Full: config.DiskThreshold{MinFreeMiB: 1}, Return: config.DiskThreshold{MinFreeMiB: 1}},
 	}})
 	must(b, err)
 	defer func() {

@@ -10,33 +10,58 @@ import (
 // group holds only descendants, unless it has joined ours.
 func signalDescendants(signal syscall.Signal) {
 	self := syscall.Getpid()
-	children := map[int][]member{}
-	for _, pid := range allPids() {
-		if ppid, group, ok := parseStat(readProc(pid, "stat")); ok {
-			children[ppid] = append(children[ppid], member{pid, group})
-		}
+	childrenOf := listedChildren
+	if syscall.Access("/proc/thread-self/children", 0) != nil {
+		childrenOf = scannedChildren()
 	}
-	targets := map[int]bool{}
+	seen, targets := map[int]bool{self: true}, map[int]bool{}
 	for queue := []int{self}; len(queue) > 0; queue = queue[1:] {
-		for _, child := range children[queue[0]] {
-			if child.group == self {
-				targets[child.pid] = true
-			} else {
-				targets[-child.group] = true
+		for _, pid := range childrenOf(queue[0]) {
+			// The check on its parent keeps a pid that has been reused meanwhile from being taken for ours.
+			ppid, group, ok := parseStat(readProc(pid, "stat"))
+			if !ok || seen[pid] || !seen[ppid] {
+				continue
 			}
-			queue = append(queue, child.pid)
+			if group == self {
+				targets[pid] = true
+			} else {
+				targets[-group] = true
+			}
+			seen[pid], queue = true, append(queue, pid)
 		}
-		delete(children, queue[0])
 	}
 	for target := range targets {
 		_ = syscall.Kill(target, signal) // it may have ended since the scan
 	}
 }
 
-type member struct{ pid, group int }
+// listedChildren costs the same however many other processes the machine runs.
+func listedChildren(pid int) (pids []int) {
+	for _, thread := range numberedEntries("/proc/" + strconv.Itoa(pid) + "/task") {
+		for rest := readProc(pid, "task/"+strconv.Itoa(thread)+"/children"); len(rest) > 0; {
+			var word []byte
+			word, rest, _ = cut(rest, ' ')
+			if child, err := strconv.Atoi(string(word)); err == nil {
+				pids = append(pids, child)
+			}
+		}
+	}
+	return pids
+}
 
-func allPids() (pids []int) {
-	fd, err := syscall.Open("/proc", syscall.O_RDONLY|syscall.O_DIRECTORY, 0)
+// scannedChildren serves a kernel built without CONFIG_PROC_CHILDREN.
+func scannedChildren() func(pid int) []int {
+	children := map[int][]int{}
+	for _, pid := range numberedEntries("/proc") {
+		if ppid, _, ok := parseStat(readProc(pid, "stat")); ok {
+			children[ppid] = append(children[ppid], pid)
+		}
+	}
+	return func(pid int) []int { return children[pid] }
+}
+
+func numberedEntries(path string) (pids []int) {
+	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_DIRECTORY, 0)
 	if err != nil {
 		return nil
 	}
