@@ -42,7 +42,7 @@ bench:
 soak:
 	for package in $$(go list $(PKG)); do \
 		case $$package in \
-			*/internal/node) pattern=IncidentB ;; \
+			*/internal/node) pattern=LargeStore ;; \
 			*/test/faults) pattern=. ;; \
 			*) continue ;; \
 		esac; \

@@ -195,8 +195,9 @@ func (c *Cluster) takeSize(k *container, listed yarn.Resources) bool {
 	}
 	r.onNode = listed.Min(maxNodeCapacity)
 	c.holdExcess(k)
-	if k.grant.Size.FitsIn(listed) {
-		c.timers.stop(&r.unapplied)
+	// The node may have only now taken a decrease that an increase has since overtaken.
+	if k.grant.Size.FitsIn(listed) || !r.unapplied.isSet() {
+		c.awaitIncrease(k)
 	}
 	return !listed.FitsIn(k.grant.Size) || c.config.AutoUpdate && listed != k.grant.Size
 }

@@ -15,6 +15,8 @@ type timer struct {
 	position int
 }
 
+func (t *timer) isSet() bool { return t.position != 0 }
+
 // timers is a heap with the earliest deadline on top.
 type timers struct {
 	pending []*timer
@@ -25,7 +27,7 @@ type timers struct {
 func (ts *timers) set(t *timer, at time.Time) {
 	ts.serial++
 	t.at, t.serial = at, ts.serial
-	if t.position == 0 {
+	if !t.isSet() {
 		heap.Push(ts, t)
 	} else {
 		heap.Fix(ts, t.position-1)
@@ -33,7 +35,7 @@ func (ts *timers) set(t *timer, at time.Time) {
 }
 
 func (ts *timers) stop(t *timer) {
-	if t.position != 0 {
+	if t.isSet() {
 		heap.Remove(ts, t.position-1)
 	}
 }

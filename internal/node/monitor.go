@@ -46,7 +46,15 @@ func (m *monitor) run(ctx context.Context) {
 		}
 		now := m.look()
 		age := now.Time.Sub(m.usage.read().evidence.Launched)
-		timer.Reset(memory.Pause(before, now, age, m.node.limits.Interval, m.memoryLimits().Physical))
+		interval := m.node.limits.Interval
+		pause := memory.Pause(before, now, age, interval, m.memoryLimits().Physical)
+		if pause == interval {
+			// Waking the node costs more than a sample does, so all steady containers share one moment.
+			// The first wait for it is short, and must not count as a reason to hurry.
+			pause -= time.Duration(now.Time.UnixNano()) % interval
+			now.Time = now.Time.Add(pause - interval)
+		}
+		timer.Reset(pause)
 		before = now
 	}
 }
