@@ -31,7 +31,7 @@ type Sample struct {
 // A Sampler measures one tree again and again. It belongs to one goroutine.
 //
 // Resident sizes cost nothing to read, but count a shared page once for each
-// sharer. Proportional sizes are right, but take milliseconds for each GiB. So
+// mapping. Proportional sizes are right, but take milliseconds for each GiB. So
 // those are read only for processes that can share, and only when the error
 // without them could pass the tolerance.
 type Sampler struct {
@@ -154,11 +154,13 @@ func sharers(all []*Process) []*Process {
 
 // divideShared lowers each sharer's Memory from its resident size to its share.
 func (s *Sampler) divideShared(sharers []*Process, exact bool) {
-	var sum, largest int64
+	// Only one process's anonymous pages are surely distinct. It may map the same
+	// shared memory many times, as Java 17's ZGC does with its heap.
+	var sum, distinct int64
 	for _, p := range sharers {
-		sum, largest = sum+p.resident(), max(largest, p.resident())
+		sum, distinct = sum+p.resident(), max(distinct, p.anon)
 	}
-	if twice := sum - largest; twice == 0 || !exact && twice <= tolerance(sum) {
+	if twice := sum - distinct; twice == 0 || !exact && twice <= tolerance(sum) {
 		s.weighed = nil
 		return
 	}

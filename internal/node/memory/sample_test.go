@@ -34,12 +34,19 @@ func TestMain(m *testing.M) {
 		fd, _ = unix.Open(file, unix.O_RDWR, 0)
 		flags = unix.MAP_SHARED
 	}
-	pages, err := unix.Mmap(fd, 0, 4*held, unix.PROT_READ|unix.PROT_WRITE, flags)
-	if err != nil {
-		panic(err)
+	views := 1
+	if role == "views" {
+		fd, _ = unix.MemfdCreate("heap", 0)
+		flags, views, _ = unix.MAP_SHARED, 3, unix.Ftruncate(fd, 4*held)
 	}
-	for i := 0; i < len(pages); i += 4096 {
-		pages[i] = 1
+	for range views {
+		pages, err := unix.Mmap(fd, 0, 4*held, unix.PROT_READ|unix.PROT_WRITE, flags)
+		if err != nil {
+			panic(err)
+		}
+		for i := 0; i < len(pages); i += 4096 {
+			pages[i] = 1
+		}
 	}
 	if role == "spawn" { // as a JVM does: with vfork, from a thread other than the first
 		go func() {
@@ -192,6 +199,13 @@ func TestSharedMemoryCountsOnceAndFilesApart(t *testing.T) {
 	mapped := sample(path)
 	checkSize(t, "memory beside a mapped file", mapped.Memory, 1, 2*held)
 	checkSize(t, "the cache", mapped.Cache, 3*held, 5*held)
+}
+
+func TestPagesThatOneProcessMapsThriceCountOnce(t *testing.T) {
+	s := start(t, roleVariable+`=views exec "$0"`)
+	for _, exact := range []bool{false, true} {
+		checkSize(t, "the memory", s.Sample(exact).Memory, 4*held-mib, 6*held)
+	}
 }
 
 func TestBothWaysFindTheSameChildren(t *testing.T) {
