@@ -140,15 +140,15 @@ func (n *Node) surveyDisk(disk disks.Dir) disks.Survey {
 	}
 	writers := disks.Writers(ctx, pids, slices.Concat(here.local, here.logs))
 
-	survey := disks.Survey{Space: disk.Space, Applications: map[yarn.ApplicationID]disks.Holder{}}
+	survey := disks.Survey{Space: disk.Space, OneOfSeveral: len(dirs.Devices()) > 1, Applications: map[yarn.ApplicationID]disks.Holder{}}
 	for id, user := range n.applicationUsers() {
 		ctx, cancel := context.WithTimeout(ctx, applicationSurveyTime)
 		holder := disks.Holder{Containers: map[yarn.ContainerID]disks.Holding{}}
 		own := map[string]bool{}
-		measure := func(dirs []string, name string) int64 {
+		measure := func(dirs []string, name string, skip func(string) bool) int64 {
 			var use disks.Use
 			for _, dir := range dirs {
-				use.Measure(ctx, filepath.Join(dir, name), func(entry string) bool { return name == "" && own[entry] })
+				use.Measure(ctx, filepath.Join(dir, name), skip)
 			}
 			return use.Bytes
 		}
@@ -156,14 +156,20 @@ func (n *Node) surveyDisk(disk disks.Dir) disks.Survey {
 		for _, c := range live[id] {
 			name := c.id.String()
 			own[name] = true
-			holder.Containers[c.id] = disks.Holding{Logs: measure(logs, name), Scratch: measure(local, name), Writing: writers[parents[c]]}
+			holder.Containers[c.id] = disks.Holding{Logs: measure(logs, name, nil), Scratch: measure(local, name, nil), Writing: writers[parents[c]]}
 		}
-		holder.Shared, holder.Unknown = measure(slices.Concat(local, logs), ""), ctx.Err() != nil
+		both := slices.Concat(local, logs)
+		holder.Shared = measure(both, "", func(entry string) bool { return !isShared(entry) })
+		holder.Inert = measure(both, "", func(entry string) bool { return isShared(entry) || own[entry] })
+		holder.Unknown = ctx.Err() != nil
 		survey.Applications[id] = holder
 		cancel()
 	}
 	return survey
 }
+
+// isShared reports whether an entry of an application's directory is for all of its containers to write.
+func isShared(entry string) bool { return entry != "filecache" && !disks.IsContainers(entry) }
 
 func (n *Node) liveContainers() []*container {
 	n.mu.Lock()

@@ -63,6 +63,18 @@ func TestNoContainerIsStoppedForOthersFiles(t *testing.T) {
 	r.mustEnd(id, 0)
 }
 
+func TestSurveyKeepsDownloadsAndEndedContainersApart(t *testing.T) {
+	r := newRig(t)
+	r.oneDisk()
+	r.startNode()
+	r.mustEnd(r.launch(bash("printf %1048576s")), 0)
+	id := r.launchAndAwait("cd ${LOCAL_DIRS#*,}; mkdir -p filecache; printf %1048576s | tee filecache/jar >blocks; echo up; sleep 100", "up\n")
+	got := r.node.surveyDisk(r.node.dirs.disks.Status().Local[0]).Applications[app]
+	if got.Shared/mebibyte != 1 || got.Inert/mebibyte != 2 || got.Containers[id].Sharing {
+		t.Errorf("got %+v", got)
+	}
+}
+
 // finishWithLogs runs an application that logs a tenth of a fake disk, and returns its log directory.
 func (r *rig) finishWithLogs(sequence int32) string {
 	r.Helper()

@@ -61,7 +61,10 @@ func (d *fakeDisk) inspect(dir string, thorough bool) (disks.Space, error) {
 	for _, dir := range d.dirs {
 		use.Measure(context.Background(), dir, nil)
 	}
-	return disks.Space{Device: d.device, Total: fakeDiskBytes, Free: fakeDiskBytes - d.others.Load() - use.Bytes}, os.MkdirAll(dir, 0o755)
+	err := os.MkdirAll(dir, 0o755)
+	space, _ := disks.Inspect(dir, false) // for the kind of file system
+	space.Device, space.Total, space.Free = d.device, fakeDiskBytes, fakeDiskBytes-d.others.Load()-use.Bytes
+	return space, err
 }
 
 // fill makes others hold this percentage of the disk.

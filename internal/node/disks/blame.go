@@ -11,11 +11,13 @@ import (
 type Survey struct {
 	Space
 	Applications map[yarn.ApplicationID]Holder
+	OneOfSeveral bool // the node has other disks
 }
 
 // A Holder is an application in a survey.
 type Holder struct {
-	Shared     int64 // what is not in a live container's own directories
+	Shared     int64 // what any of its containers may have written
+	Inert      int64 // the node's downloads and ended containers' directories, for which no live container answers
 	Containers map[yarn.ContainerID]Holding
 	Unknown    bool // it could not be measured in time
 }
@@ -29,7 +31,7 @@ type Holding struct {
 func (h Holding) bytes() int64 { return h.Logs + h.Scratch + h.Deleted }
 
 func (h Holder) bytes() int64 {
-	sum := h.Shared
+	sum := h.Shared + h.Inert
 	for _, holding := range h.Containers {
 		sum += holding.bytes()
 	}
@@ -118,7 +120,7 @@ func blame(base, last, now Survey, window int64) []Culprit {
 
 	// Its heaviest writers go together, if they explain most of it. They may not:
 	// the node's downloads and ended containers' files count for the application too.
-	culprits := apportion(base.Applications[suspect], now.Applications[suspect])
+	culprits := now.apportion(base.Applications[suspect], now.Applications[suspect])
 	var explained int64
 	for i := range culprits {
 		if culprits[i].Bytes() < culprits[0].Bytes()/2 {
@@ -137,21 +139,20 @@ func blame(base, last, now Survey, window int64) []Culprit {
 // apportion returns what each container has added, the most first. Files in the
 // application's directory have no owner, so a container answers for as much of
 // them as it wrote outside its own directories.
-func apportion(base, now Holder) (all []Culprit) {
+func (s Survey) apportion(base, now Holder) (all []Culprit) {
 	shared := max(0, now.Shared-base.Shared)
-	var stored int64
-	for id, is := range now.Containers {
-		stored += is.Stored - base.Containers[id].Stored
-	}
 	for id, is := range now.Containers {
 		was := base.Containers[id]
-		c := Culprit{ID: id, Holds: is.bytes(), ApplicationHolds: now.Shared}
+		c := Culprit{ID: id, Holds: is.bytes(), ApplicationHolds: now.Shared + now.Inert}
 		c.Logs, c.Scratch = max(0, is.Logs-was.Logs), max(0, is.Scratch+is.Deleted-was.Scratch-was.Deleted)
 		wrote := is.Stored - was.Stored
-		if stored <= 0 {
+		if s.InMemory {
 			wrote = is.Written - was.Written
 		}
-		c.Shared = min(shared, max(0, wrote-c.Bytes()))
+		// The counts do not say where the bytes went. If that is in doubt, it must be seen writing here.
+		if inDoubt := s.InMemory || s.OneOfSeveral; !inDoubt || is.Sharing || was.Sharing {
+			c.Shared = min(shared, max(0, wrote-c.Bytes()))
+		}
 		all = append(all, c)
 	}
 	slices.SortFunc(all, func(a, b Culprit) int {

@@ -167,7 +167,7 @@ func TestWritersSeeDeletedFilesOfDescendants(t *testing.T) {
 	defer func() { must(t, stdin.Close(), cmd.Wait()) }()
 	_, err := io.ReadFull(stdout, make([]byte, 1))
 	must(t, err)
-	if got := Writers(t.Context(), []int{cmd.Process.Pid}, []string{dir})[cmd.Process.Pid]; got.Deleted>>20 != 1 || got.Written>>20 != 3 {
+	if got := Writers(t.Context(), []int{cmd.Process.Pid}, []string{dir})[cmd.Process.Pid]; got.Deleted>>20 != 1 || got.Written>>20 != 3 || !got.Sharing {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -182,7 +182,7 @@ type scene struct {
 type writer struct{ own, shared int64 }
 
 func (s *scene) survey() (blamed []int64) {
-	now := Survey{Space{Total: 10_000, Free: 10_000 - s.others}, map[yarn.ApplicationID]Holder{}}
+	now := Survey{Space: Space{Total: 10_000, Free: 10_000 - s.others}, Applications: map[yarn.ApplicationID]Holder{}}
 	for number, w := range s.writers {
 		app := yarn.ApplicationID{Sequence: int32(number / 10)}
 		holder := now.Applications[app]
@@ -245,6 +245,31 @@ func TestBlame(t *testing.T) {
 				t.Errorf("blamed %v, want %v; keeps %d surveys", got, c.want, len(s.history.rising))
 			}
 		})
+	}
+}
+
+func TestWritesElsewhereAreNotBlamed(t *testing.T) {
+	var id yarn.ContainerID
+	for name, c := range map[string]struct {
+		holder            Holder
+		writing           Writing
+		inMemory, several bool
+		blamed            bool
+	}{
+		"downloads":                {holder: Holder{Inert: 900}, writing: Writing{Stored: 3000, Sharing: true}},
+		"sockets":                  {holder: Holder{Shared: 900}, writing: Writing{Written: 3000, Sharing: true}},
+		"sockets beside a tmpfs":   {holder: Holder{Shared: 900}, writing: Writing{Written: 3000}, inMemory: true},
+		"another disk":             {holder: Holder{Shared: 900}, writing: Writing{Stored: 3000}, several: true},
+		"seen on one of the disks": {holder: Holder{Shared: 900}, writing: Writing{Stored: 3000, Sharing: true}, several: true, blamed: true},
+		"seen on a tmpfs":          {holder: Holder{Shared: 900}, writing: Writing{Written: 3000, Sharing: true}, inMemory: true, blamed: true},
+	} {
+		var h History
+		h.Add(Survey{Space: Space{Total: 10_000, Free: 2000}})
+		c.holder.Containers = map[yarn.ContainerID]Holding{id: {Writing: c.writing}}
+		got := h.Add(Survey{Space{Total: 10_000, Free: 1100, InMemory: c.inMemory}, map[yarn.ApplicationID]Holder{{}: c.holder}, c.several})
+		if (len(got) > 0) != c.blamed {
+			t.Errorf("%s: blamed %+v", name, got)
+		}
 	}
 }
 

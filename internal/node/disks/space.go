@@ -25,6 +25,7 @@ type Space struct {
 	Device uint64
 	// Free leaves out what is reserved for root, which so counts as used, as in Hadoop.
 	Total, Free int64
+	InMemory    bool // it is a tmpfs
 }
 
 // Used returns the bytes that are not free.
@@ -66,7 +67,10 @@ func Inspect(dir string, thorough bool) (Space, error) {
 	if err != nil && unfit == nil {
 		unfit = &fs.PathError{Op: "stat", Path: dir, Err: err}
 	}
-	return Space{Device: file.Dev, Total: int64(system.Blocks) * system.Frsize, Free: int64(system.Bavail) * system.Frsize}, unfit
+	return Space{
+		Device: file.Dev, InMemory: system.Type == unix.TMPFS_MAGIC,
+		Total: int64(system.Blocks) * system.Frsize, Free: int64(system.Bavail) * system.Frsize,
+	}, unfit
 }
 
 // probe writes through to the disk. Its file has one name, so the next probe removes what a crash left.

@@ -21,10 +21,15 @@ type Writing struct {
 	// Stored counts bytes sent to any disk, which leaves out file systems in
 	// memory. Written counts every write, to pipes and sockets too.
 	Stored, Written int64
+	// Sharing says that a file outside every container's own directories is open for writing.
+	Sharing bool
 }
 
+// IsContainers reports whether a directory's name is that of a container's own.
+func IsContainers(name string) bool { return strings.HasPrefix(name, "container_") }
+
 // Writers describes each of the processes in roots together with its
-// descendants. Only deleted files that were below dirs count.
+// descendants. Only open files that are or were below dirs count.
 func Writers(ctx context.Context, roots []int, dirs []string) map[int]Writing {
 	if len(roots) == 0 {
 		return nil
@@ -56,7 +61,7 @@ func Writers(ctx context.Context, roots []int, dirs []string) map[int]Writing {
 			if io, err := proc.IO(); err == nil { // which includes the children that it has reaped
 				w.Stored, w.Written = w.Stored+int64(io.WriteBytes), w.Written+int64(io.WChar)
 			}
-			findDeleted(proc.PID, prefixes, deleted)
+			w.readOpenFiles(proc.PID, prefixes, deleted)
 		}
 		for _, bytes := range deleted {
 			w.Deleted += bytes
@@ -66,8 +71,8 @@ func Writers(ctx context.Context, roots []int, dirs []string) map[int]Writing {
 	return trees
 }
 
-// findDeleted notes, by inode, the deleted files that a process has open for writing.
-func findDeleted(pid int, prefixes []string, bytes map[uint64]int64) {
+// readOpenFiles looks at what a process has open for writing, and notes deleted files' bytes by inode.
+func (w *Writing) readOpenFiles(pid int, prefixes []string, deleted map[uint64]int64) {
 	dir, err := os.Open(fmt.Sprintf("/proc/%d/fd", pid))
 	if err != nil {
 		return
@@ -78,12 +83,14 @@ func findDeleted(pid int, prefixes []string, bytes map[uint64]int64) {
 		link := filepath.Join(dir.Name(), name)
 		// The name is judged first, as a stat of a file elsewhere could hang.
 		target, _ := os.Readlink(link)
-		if !strings.HasSuffix(target, " (deleted)") || !slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(target, p) }) {
-			continue
-		}
+		below := slices.IndexFunc(prefixes, func(p string) bool { return strings.HasPrefix(target, p) })
 		var access, file unix.Stat_t // the link's own mode is that of the descriptor
-		if unix.Lstat(link, &access) == nil && access.Mode&unix.S_IWUSR != 0 && unix.Stat(link, &file) == nil && file.Nlink == 0 {
-			bytes[file.Ino] = file.Blocks * blockBytes
+		switch {
+		case below < 0 || unix.Lstat(link, &access) != nil || access.Mode&unix.S_IWUSR == 0:
+		case strings.HasSuffix(target, " (deleted)") && unix.Stat(link, &file) == nil && file.Nlink == 0:
+			deleted[file.Ino] = file.Blocks * blockBytes
+		case !slices.ContainsFunc(strings.Split(target[len(prefixes[below]):], "/"), IsContainers):
+			w.Sharing = true
 		}
 	}
 }
