@@ -4,6 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/node/process"
@@ -148,8 +151,7 @@ func (n *Node) resume(left leftovers) {
 
 // adopt finds out what became of a container that an earlier node admitted.
 func (c *container) adopt() (*process.Process, *records.Ending) {
-	dir := c.node.dirs.processDir(c.id)
-	p, err := process.Adopt(dir)
+	p, err := process.Adopt(c.node.dirs.processDir(c.id))
 	switch {
 	case err == nil:
 		// The last node may have died between starting the parent and giving it its order.
@@ -158,12 +160,22 @@ func (c *container) adopt() (*process.Process, *records.Ending) {
 			return nil, end
 		}
 	case !errors.Is(err, process.ErrNeverStarted):
-		c.log.Error("cannot adopt the container, so ending it", "error", errors.Join(err, process.Stop(dir)))
-		return nil, c.ending(process.Exit{Kind: process.Lost})
+		return nil, c.giveUp(err)
+	case c.record.Launched:
+		return nil, c.giveUp(errors.New("it was launched, but its status file is missing or empty"))
 	case c.record.BootId != c.node.boot: // the directory was not synced, so it proves nothing
 		return nil, c.ending(process.Exit{Kind: process.Lost})
 	}
 	return c.relaunch()
+}
+
+// giveUp ends a container that cannot be adopted. It returns nil if the node gives up first.
+func (c *container) giveUp(cause error) *records.Ending {
+	c.log.Error("cannot adopt the container, so ending it", "error", cause)
+	if c.endProcesses() != nil {
+		return nil
+	}
+	return c.ending(process.Exit{Kind: process.Lost})
 }
 
 // wasAbandoned reports whether a parent that has exited never started the command.
@@ -180,12 +192,29 @@ func (c *container) wasAbandoned() bool {
 // endOrphan makes sure that nothing runs for a container that is not live.
 func (n *Node) endOrphan(id yarn.ContainerID) {
 	dir := n.dirs.processDir(id)
-	_ = process.Stop(dir) // there is no FIFO if nothing was started
-	if p, err := process.Adopt(dir); err == nil {
+	p, err := process.Adopt(dir)
+	if err == nil {
 		defer p.Close()
-		if _, err := p.Wait(n.ctx); err != nil {
-			return
+		if err = process.Stop(dir); err == nil {
+			_, err = p.Wait(n.ctx)
 		}
 	}
-	n.remove(dir)
+	if err != nil {
+		err = process.End(n.ctx, dir, func(variable string) bool { return n.couldMark(id, variable) })
+	}
+	if err == nil {
+		n.remove(dir)
+	}
+}
+
+// couldMark recognizes the mark of a container whose user and disk are no longer known.
+func (n *Node) couldMark(id yarn.ContainerID, variable string) bool {
+	path, named := strings.CutPrefix(variable, tokensVariable+"=")
+	return named && strings.HasSuffix(path, "/"+filepath.Join(id.String(), tokensFile)) &&
+		slices.ContainsFunc(n.dirs.local, func(dir string) bool { return isBelow(dir, path) })
+}
+
+func isBelow(dir, path string) bool {
+	rest, err := filepath.Rel(dir, path)
+	return err == nil && filepath.IsLocal(rest)
 }

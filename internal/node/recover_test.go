@@ -152,6 +152,53 @@ func TestHalfDoneLaunchesAreFinished(t *testing.T) {
 	}
 }
 
+func TestContainerThatCannotBeAdoptedEndsAndNeverRunsAgain(t *testing.T) {
+	r := newRig(t)
+	r.settings.KillDelay = 300 * time.Millisecond
+	kill := r.startDaemon()
+	stubborn := func(then string) yarn.ContainerID {
+		id := r.idle("trap '' TERM; " + then + "echo deaf; sleep 300")
+		r.release(id)
+		r.await("the trap", func() bool { return r.log(id, "stdout") == "up\ndeaf\n" })
+		return id
+	}
+	const killParent = "until [ -e $HADOOP_TOKEN_FILE_LOCATION.go ]; do sleep 0.02; done && kill -9 $PPID && touch $HADOOP_TOKEN_FILE_LOCATION.done & "
+	missing, damaged, parentless, unknown := stubborn(""), stubborn(""), stubborn(killParent), stubborn(killParent)
+	r.mustEnd(r.launch(bash("true")), 0) // so all that came before has been saved
+	kill()
+	for _, id := range []yarn.ContainerID{parentless, unknown} {
+		tokens, _ := filepath.Glob(filepath.Join(r.dir, "local*/usercache/ann/appcache/*", id.String(), tokensFile))
+		r.plant(tokens[0]+".go", "")
+		r.await("the parent's death", func() bool { _, err := os.Stat(tokens[0] + ".done"); return err == nil })
+	}
+	must(t, os.RemoveAll(filepath.Dir(r.statusPath(missing))))
+	for _, id := range []yarn.ContainerID{damaged, parentless, unknown} {
+		r.plant(r.statusPath(id), "?")
+	}
+	r.edit(store.Delete(containerKeys + unknown.String()))
+
+	r.startNode()
+	for _, id := range []yarn.ContainerID{damaged, missing, parentless} {
+		r.mustEnd(id, exitLost)
+		for _, pid := range r.processes() {
+			if env, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid)); strings.Contains(string(env), id.String()) {
+				t.Errorf("%s has ended, but its process %d runs", id, pid)
+			}
+		}
+		if got := r.log(id, "stdout"); got != "up\ndeaf\n" {
+			t.Errorf("%s wrote %q", id, got)
+		}
+	}
+	r.awaitNo("state/processes/*") // and the rig finds no process left
+}
+
+func TestContainerCanBeStoppedWithoutItsProcessDirectory(t *testing.T) {
+	r := newRig(t).startNode()
+	id := r.idle("")
+	must(t, os.Rename(filepath.Dir(r.statusPath(id)), r.dir+"/away"), r.tryStop(r.am(), id).err())
+	r.mustEnd(id, exitLost)
+}
+
 func TestStrangerIsNeverTakenForAContainer(t *testing.T) {
 	r := newRig(t)
 	stranger := exec.Command("cat")

@@ -26,17 +26,37 @@ func (l *launch) start() error {
 		Label:     l.id.String(),
 		Dir:       l.workDir(),
 		Argv:      process.Script(shell, filepath.Join(l.workDir(), scriptFile)),
-		Mark:      tokensVariable + "=" + filepath.Join(l.workDir(), tokensFile),
+		Mark:      l.mark(),
 		User:      l.app.user,
 		KillDelay: l.node.settings.KillDelay,
 		Tethered:  l.node.tethers,
 		Cgroup:    string(group),
 	})
 	if err == nil {
+		l.noteLaunched()
 		l.usage.update(func(f *facts) { f.evidence.Launched, f.evidence.Download, f.seenAlive = launched, l.fetching, true })
 		l.saveUsage()
 	}
 	return err
+}
+
+// mark is the variable by which the container's processes are known without their parent.
+func (c *container) mark() string {
+	return tokensVariable + "=" + filepath.Join(c.workDir(), tokensFile)
+}
+
+// noteLaunched keeps the command from running again if its process directory is lost.
+func (c *container) noteLaunched() {
+	c.node.mu.Lock()
+	defer c.node.mu.Unlock()
+	c.record.Launched = true
+	c.node.journal.Append(c.save())
+}
+
+// endProcesses needs nothing of the process directory. It fails only if the node gives up.
+func (c *container) endProcesses() error {
+	mark := c.mark()
+	return process.End(c.node.ctx, c.node.dirs.processDir(c.id), func(variable string) bool { return variable == mark })
 }
 
 // watch waits for the process, holds it to its limits, and stops it when asked.
@@ -73,7 +93,10 @@ func (c *container) waitUnderMonitor(p *process.Process) (process.Exit, error) {
 	_ = n.journal.Wait(saving, n.journal.Last())
 	giveUp()
 	if err := process.Stop(n.dirs.processDir(c.id)); err != nil {
-		c.log.Error("cannot stop the container", "error", err)
+		c.log.Error("cannot ask the container to stop, so killing it", "error", err)
+		if err := c.endProcesses(); err != nil {
+			return process.Exit{}, err
+		}
 	}
 	return p.Wait(n.ctx)
 }

@@ -195,7 +195,7 @@ func (p *Process) Parent() (pid int, started uint64) {
 // Stop sends SIGTERM to every process of the command that was started with dir,
 // and SIGKILL to those left after the delay. It returns at once.
 func Stop(dir string) error {
-	control, err := os.OpenFile(filepath.Join(dir, controlFile), os.O_WRONLY|syscall.O_NONBLOCK, 0)
+	control, err := openControl(dir)
 	if err == nil {
 		_, err = control.Write([]byte{parent.Stop})
 		err = errors.Join(err, control.Close())
@@ -204,6 +204,10 @@ func Stop(dir string) error {
 		return nil // the parent has already exited
 	}
 	return err
+}
+
+func openControl(dir string) (*os.File, error) {
+	return os.OpenFile(filepath.Join(dir, controlFile), os.O_WRONLY|syscall.O_NONBLOCK, 0)
 }
 
 // Wait returns once the command and all its descendants are gone. It fails only

@@ -154,11 +154,13 @@ type Container struct {
 	Grant  *pb.ContainerTokenIdentifier `protobuf:"bytes,1,opt,name=grant,proto3" json:"grant,omitempty"`
 	BootId string                       `protobuf:"bytes,2,opt,name=boot_id,json=bootId,proto3" json:"boot_id,omitempty"`
 	// How to report it if the stop that was asked for is what ends it.
-	Stop          *Ending      `protobuf:"bytes,3,opt,name=stop,proto3" json:"stop,omitempty"`
-	End           *Ending      `protobuf:"bytes,4,opt,name=end,proto3" json:"end,omitempty"`
-	Placement     *Placement   `protobuf:"bytes,5,opt,name=placement,proto3" json:"placement,omitempty"`
-	Holdings      *Holdings    `protobuf:"bytes,6,opt,name=holdings,proto3" json:"holdings,omitempty"`
-	Confinement   *Confinement `protobuf:"bytes,7,opt,name=confinement,proto3" json:"confinement,omitempty"`
+	Stop        *Ending      `protobuf:"bytes,3,opt,name=stop,proto3" json:"stop,omitempty"`
+	End         *Ending      `protobuf:"bytes,4,opt,name=end,proto3" json:"end,omitempty"`
+	Placement   *Placement   `protobuf:"bytes,5,opt,name=placement,proto3" json:"placement,omitempty"`
+	Holdings    *Holdings    `protobuf:"bytes,6,opt,name=holdings,proto3" json:"holdings,omitempty"`
+	Confinement *Confinement `protobuf:"bytes,7,opt,name=confinement,proto3" json:"confinement,omitempty"`
+	// Its process was started. Unset proves nothing, as a launch does not wait for this record.
+	Launched      bool `protobuf:"varint,8,opt,name=launched,proto3" json:"launched,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -240,6 +242,13 @@ func (x *Container) GetConfinement() *Confinement {
 		return x.Confinement
 	}
 	return nil
+}
+
+func (x *Container) GetLaunched() bool {
+	if x != nil {
+		return x.Launched
+	}
+	return false
 }
 
 type Ending struct {
@@ -350,9 +359,11 @@ func (x *Spent) GetUntilMillis() int64 {
 
 // Directories to delete later. Key: "deletion/DUE/ID", which sorts by time.
 type Deletion struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	DueMillis     int64                  `protobuf:"varint,1,opt,name=due_millis,json=dueMillis,proto3" json:"due_millis,omitempty"`
-	Paths         [][]byte               `protobuf:"bytes,2,rep,name=paths,proto3" json:"paths,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	DueMillis int64                  `protobuf:"varint,1,opt,name=due_millis,json=dueMillis,proto3" json:"due_millis,omitempty"`
+	Paths     [][]byte               `protobuf:"bytes,2,rep,name=paths,proto3" json:"paths,omitempty"`
+	// Deleting them has failed once already.
+	LastTry       bool `protobuf:"varint,3,opt,name=last_try,json=lastTry,proto3" json:"last_try,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -401,6 +412,13 @@ func (x *Deletion) GetPaths() [][]byte {
 	return nil
 }
 
+func (x *Deletion) GetLastTry() bool {
+	if x != nil {
+		return x.LastTry
+	}
+	return false
+}
+
 var File_internal_node_records_records_proto protoreflect.FileDescriptor
 
 const file_internal_node_records_records_proto_rawDesc = "" +
@@ -416,7 +434,7 @@ const file_internal_node_records_records_proto_rawDesc = "" +
 	"\bfinished\x18\x03 \x01(\bR\bfinished\x1aV\n" +
 	"\x10AttemptKeysEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x05R\x03key\x12,\n" +
-	"\x05value\x18\x02 \x01(\v2\x16.bobbin.wire.MasterKeyR\x05value:\x028\x01\"\xd6\x02\n" +
+	"\x05value\x18\x02 \x01(\v2\x16.bobbin.wire.MasterKeyR\x05value:\x028\x01\"\xf2\x02\n" +
 	"\tContainer\x12;\n" +
 	"\x05grant\x18\x01 \x01(\v2%.bobbin.wire.ContainerTokenIdentifierR\x05grant\x12\x17\n" +
 	"\aboot_id\x18\x02 \x01(\tR\x06bootId\x12'\n" +
@@ -424,18 +442,20 @@ const file_internal_node_records_records_proto_rawDesc = "" +
 	"\x03end\x18\x04 \x01(\v2\x13.bobbin.node.EndingR\x03end\x124\n" +
 	"\tplacement\x18\x05 \x01(\v2\x16.bobbin.node.PlacementR\tplacement\x121\n" +
 	"\bholdings\x18\x06 \x01(\v2\x15.bobbin.node.HoldingsR\bholdings\x12:\n" +
-	"\vconfinement\x18\a \x01(\v2\x18.bobbin.node.ConfinementR\vconfinement\"~\n" +
+	"\vconfinement\x18\a \x01(\v2\x18.bobbin.node.ConfinementR\vconfinement\x12\x1a\n" +
+	"\blaunched\x18\b \x01(\bR\blaunched\"~\n" +
 	"\x06Ending\x12\x1f\n" +
 	"\vexit_status\x18\x01 \x01(\x05R\n" +
 	"exitStatus\x12 \n" +
 	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnostics\x121\n" +
 	"\bevidence\x18\x03 \x01(\v2\x15.bobbin.wire.EvidenceR\bevidence\"*\n" +
 	"\x05Spent\x12!\n" +
-	"\funtil_millis\x18\x01 \x01(\x03R\vuntilMillis\"?\n" +
+	"\funtil_millis\x18\x01 \x01(\x03R\vuntilMillis\"Z\n" +
 	"\bDeletion\x12\x1d\n" +
 	"\n" +
 	"due_millis\x18\x01 \x01(\x03R\tdueMillis\x12\x14\n" +
-	"\x05paths\x18\x02 \x03(\fR\x05pathsB8Z6github.com/bobbin-cluster/bobbin/internal/node/recordsb\x06proto3"
+	"\x05paths\x18\x02 \x03(\fR\x05paths\x12\x19\n" +
+	"\blast_try\x18\x03 \x01(\bR\alastTryB8Z6github.com/bobbin-cluster/bobbin/internal/node/recordsb\x06proto3"
 
 var (
 	file_internal_node_records_records_proto_rawDescOnce sync.Once
