@@ -153,7 +153,7 @@ func (h *health) publish() {
 
 // observe hears of every ending, with its evidence complete, just before it is saved.
 func (h *health) observe(c *container, end *records.Ending) {
-	h.countFailure(end.Evidence)
+	h.countFailure(end)
 	if end.Evidence.GetReason() == filledByLogs {
 		c.trimLogs()
 	}

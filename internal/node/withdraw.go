@@ -11,10 +11,10 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	"github.com/bobbin-cluster/bobbin/internal/node/cgroup"
 	"github.com/bobbin-cluster/bobbin/internal/node/disks"
 	"github.com/bobbin-cluster/bobbin/internal/node/process"
+	"github.com/bobbin-cluster/bobbin/internal/node/records"
 	"github.com/bobbin-cluster/bobbin/internal/safedir"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -27,27 +27,32 @@ import (
 const (
 	probeName       = "probe-launch"
 	failuresToProbe = 3
+	immediateExit   = 5 * time.Second
 	probeTimeout    = 30 * time.Second
 	firstProbePause = 250 * time.Millisecond
 	lastProbePause  = 30 * time.Second
 )
 
 var (
-	probeSize = yarn.Resources{MemoryMiB: 64, VCores: 1}
+	probeSize      = yarn.Resources{MemoryMiB: 64, VCores: 1}
+	errProbeKilled = errors.New("it was killed")
 	// A container can bring these about, by using up what all of them share or by stopping the probe.
 	inconclusive = []error{
 		syscall.EAGAIN, syscall.ENOMEM, syscall.ENOSPC, syscall.EDQUOT, syscall.EMFILE, syscall.ENFILE,
-		context.DeadlineExceeded, context.Canceled,
+		context.DeadlineExceeded, context.Canceled, errProbeKilled,
 	}
 )
 
-func (h *health) countFailure(evidence *pb.Evidence) {
-	if yarn.Ender(evidence.GetEndedBy()) != yarn.EndedByLauncher {
+func (h *health) countFailure(end *records.Ending) {
+	e := end.Evidence.Yarn()
+	// A shell that cannot load its libraries exits so, before it can be known for the launcher.
+	couldNotRun := (end.ExitStatus == exitNotFound || end.ExitStatus == exitCannotExecute) && time.Since(e.Launched) < immediateExit
+	if e.EndedBy != yarn.EndedByLauncher && !couldNotRun {
 		return
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.failures[evidence.GetReason()]++; h.failures[evidence.GetReason()] >= failuresToProbe {
+	if h.failures[e.Reason]++; h.failures[e.Reason] >= failuresToProbe {
 		nudge(h.suspect)
 	}
 }
@@ -103,11 +108,27 @@ func (h *health) probeLaunches() error {
 			err = claim(dir, nil, 0o755)
 		}
 		if err == nil {
-			_, err = h.runCheck(state, process.Spec{Dir: dir, Argv: []string{shell, "-c", ":"}, User: n.users.only, Cgroup: string(group)}, probeTimeout)
+			err = probeFault(h.runCheck(state, process.Spec{Dir: dir, Argv: []string{shell, "-c", ":"}, User: n.users.only, Cgroup: string(group)}, probeTimeout))
 		}
 		if err != nil {
 			return fmt.Errorf("of %s in %s: %w", shell, dir, err)
 		}
 	}
 	return nil
+}
+
+// probeFault returns nil only for a shell that exited with 0.
+func probeFault(exit process.Exit, err error) error {
+	switch {
+	case err != nil:
+		return err
+	case exit.Kind == process.Lost || isKill(exit.Signal):
+		return errProbeKilled
+	case exit.Kind == process.Signalled:
+		return fmt.Errorf("it ended by signal %d (%v)", exit.Signal, exit.Signal)
+	case exit.Code != 0:
+		return fmt.Errorf("it exited with status %d", exit.Code)
+	default:
+		return nil
+	}
 }
