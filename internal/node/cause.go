@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -44,8 +45,15 @@ var (
 func (c *container) causeOf(exit process.Exit, code int, errorOutput string) cause {
 	f, node := c.usage.read(), c.node.id
 	signal := exit.Signal
-	if relayed := syscall.Signal(code - 128); isKill(relayed) && wasKilled.MatchString(errorOutput) {
+	relayed := syscall.Signal(code - 128)
+	if isKill(relayed) && wasKilled.MatchString(errorOutput) {
 		signal = relayed
+	}
+	// A JVM handles SIGTERM and exits with 143, and a wrapper passes on its child's 137. Bash says nothing of either.
+	unconfirmed := signal == 0 && isKill(relayed)
+	external := fmt.Sprintf("Killed by external signal %s, which the node did not send", unix.SignalName(cmp.Or(signal, relayed)))
+	if unconfirmed {
+		external += fmt.Sprintf(", unless the program chose status %d itself", code)
 	}
 	killed, _ := f.kernelKilled()
 	sent, wasSent := shutdowns[f.signal]
@@ -56,19 +64,21 @@ func (c *container) causeOf(exit process.Exit, code int, errorOutput string) cau
 	case wasSent && (code == 128+int(sent.number) || time.Since(f.signalled) < shutdownWindow):
 		return cause{yarn.EndedByBobbin, sent.reason, signal, fmt.Sprintf(
 			"Sent signal %s (%s) to container %s, on request.\n", f.signal, unix.SignalName(sent.number), c.id)}
-	case signal == syscall.SIGKILL && f.group == "" && c.kernelMayHaveKilled(f):
+	case cmp.Or(signal, relayed) == syscall.SIGKILL && f.group == "" && c.kernelMayHaveKilled(f):
 		return cause{yarn.EndedByUnknown, "signal-or-machine-memory", signal, fmt.Sprintf(
-			"Killed by external signal SIGKILL, which the node did not send. The kernel on node %s has killed a process for lack of memory, "+
-				"and without cgroups the node cannot tell whether it was this one. The kernel's log (dmesg) can.\n", node)}
+			"%s. The kernel on node %s has killed a process for lack of memory, "+
+				"and without cgroups the node cannot tell whether it was this one. The kernel's log (dmesg) can.\n", external, node)}
+	case unconfirmed:
+		return cause{yarn.EndedByUnknown, "signal-or-exit", 0, external + ". The node cannot tell which.\n"}
 	case isKill(signal) || signal == syscall.SIGHUP || signal == syscall.SIGINT:
-		return cause{yarn.EndedBySignal, "", signal, fmt.Sprintf("Killed by external signal %s, which the node did not send.\n", unix.SignalName(signal))}
+		return cause{yarn.EndedBySignal, "", signal, external + ".\n"}
 	case signal != 0:
 		return cause{yarn.EndedByProgram, "", signal, fmt.Sprintf("Ended by signal %d (%v).\n", signal, signal)}
 	case exit.Launching:
 		return cause{yarn.EndedByLauncher, "launch-script", 0, fmt.Sprintf(
 			"The launch script failed on node %s before it reached the command, so this status is not the program's.\n", node)}
 	case code == exitNotFound || code == exitCannotExecute:
-		return c.causeOfNotRunning(code, errorOutput)
+		return c.causeOfNotRunning(code, errorOutput, f.ranBefore || f.last.RanProgram)
 	case code != 0 && f.group != "" && f.group.RefusedTasks():
 		return cause{yarn.EndedByProgram, "", 0, fmt.Sprintf(
 			"The container was refused a process or thread. It may have %d (bobbin.nodemanager.container.max-tasks).\n", c.node.limits.MaxTasks)}
@@ -91,14 +101,14 @@ func (c *container) kernelMayHaveKilled(f facts) bool {
 }
 
 // causeOfNotRunning explains the statuses with which a shell says that it could not
-// run a program. Only the launch's own shell is the launcher: a script of the
-// application's has started, and its status is its own.
-func (c *container) causeOfNotRunning(code int, errorOutput string) cause {
+// run a program. Only the launch's own shell is the launcher, and only until a
+// program or script of the application's has started. Then the status is its own.
+func (c *container) causeOfNotRunning(code int, errorOutput string, ranProgram bool) cause {
 	why := cause{by: yarn.EndedByProgram}
 	if all := cannotRun.FindAllStringSubmatch(errorOutput, -1); all != nil {
 		speaker, program, complaint := all[len(all)-1][1], all[len(all)-1][2], all[len(all)-1][3]
 		why.text = fmt.Sprintf("Node %s could not run %q: %s.\n", c.node.id, program, complaint)
-		if speaker == shell {
+		if speaker == shell && !ranProgram {
 			why.by, why.reason = yarn.EndedByLauncher, "command-not-found"
 			if code == exitCannotExecute {
 				why.reason = "command-not-executable"

@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -29,7 +30,7 @@ func TestEvidenceSaysWhoEndedAContainer(t *testing.T) {
 		phrases []string
 	}{
 		{bash("true"), succeeded, 0, []string{"^$"}},
-		{bash("exit 137"), verdict{137, yarn.EndedByProgram, ""}, 0, nil},
+		{bash(`trap "exit 143" TERM; kill $$`), verdict{143, yarn.EndedByUnknown, "signal-or-exit"}, 0, []string{"Killed by external signal SIGTERM.* unless"}},
 		{bash("exit 127"), verdict{127, yarn.EndedByProgram, ""}, 0, []string{"127\n\nContainer exited"}},
 		{bash("ulimit -c 0; kill -SEGV $$"), verdict{139, yarn.EndedByProgram, ""}, syscall.SIGSEGV, nil},
 		{bash("kill $$"), verdict{143, yarn.EndedBySignal, ""}, syscall.SIGTERM, []string{"external signal SIGTERM"}},
@@ -52,7 +53,7 @@ func TestEvidenceSaysWhoEndedAContainer(t *testing.T) {
 		{r.withFile(bash("./job"), "job", "#!/bin/bash\njava99", 0o755), verdict{127, yarn.EndedByProgram, ""}, 0, []string{`could not run "java99"`}},
 	} {
 		e := r.mustBeEnded(r.launch(c.launch), c.want, c.phrases...)
-		if e.Signal != int32(c.signal) || e.Launched.IsZero() != (c.want.By == yarn.EndedByLauncher) || e.LimitBytes != size.MemoryMiB<<20 {
+		if e.Signal != int32(c.signal) || e.Launched.IsZero() != (c.want.Reason == "preparation") || e.LimitBytes != size.MemoryMiB<<20 {
 			t.Errorf("%q: the evidence is %+v", c.launch.Command, e)
 		}
 	}
@@ -61,12 +62,38 @@ func TestEvidenceSaysWhoEndedAContainer(t *testing.T) {
 // The kernel's count of kills is the machine's, so the test in the VM has the case in which it is surely still.
 func TestWithoutCgroupsAKillBesideTheKernelsCannotBeTold(t *testing.T) {
 	r := limitedRig(t).startNode()
-	id := r.idle("sh -c 'kill -9 $$'; exit")
+	id, unconfirmed := r.idle("sh -c 'kill -9 $$'; exit"), r.idle("exit 137")
 	r.node.limits.mu.Lock()
 	r.node.limits.kernelKilled = time.Now().Add(time.Hour)
 	r.node.limits.mu.Unlock()
 	r.release(id)
 	r.mustBeEnded(id, verdict{137, yarn.EndedByUnknown, "signal-or-machine-memory"}, "cannot tell", "dmesg")
+	r.release(unconfirmed)
+	r.mustBeEnded(unconfirmed, verdict{137, yarn.EndedByUnknown, "signal-or-machine-memory"}, "unless the program chose", "dmesg")
+}
+
+func TestMissingCommandAfterAProgramIsNotTheLaunchers(t *testing.T) {
+	r := limitedRig(t).startNode()
+	fifo := filepath.Join(r.dir, "fifo")
+	must(t, syscall.Mkfifo(fifo, 0o666))
+	id := r.launch(&pb.LaunchContext{Command: []string{"head " + fifo + "; missing-cleanup"}})
+	r.await("a sample of the program", func() bool {
+		return slices.ContainsFunc(r.node.liveContainers(), func(c *container) bool { return c.usage.read().last.RanProgram })
+	})
+	must(t, os.WriteFile(fifo, nil, 0))
+	if e := r.mustBeEnded(id, verdict{127, yarn.EndedByProgram, ""}, `could not run "missing-cleanup"`, "env-whitelist"); e.Launched.IsZero() {
+		t.Error("its start time is gone")
+	}
+}
+
+func TestLaunchCutOffByARestartIsNotTheLaunchers(t *testing.T) {
+	r := limitedRig(t).startNode()
+	r.idle("true")
+	end := newEnding(yarn.ExitAborted, "")
+	r.node.liveContainers()[0].conclude(end)
+	if e := end.Evidence.Yarn(); e.EndedBy != yarn.EndedByBobbin || e.Reason != "node-restarted" {
+		t.Errorf("the evidence is %+v", e)
+	}
 }
 
 func (r *rig) send(id yarn.ContainerID, signal yarn.Signal) {

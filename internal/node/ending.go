@@ -23,6 +23,11 @@ const (
 	// exitLost is Hadoop's status for a process whose own is unknown.
 	exitLost yarn.ExitStatus = 154
 
+	// Evidence's reasons. With the first two, no process of the container's ever ran.
+	reasonPreparation = "preparation"
+	reasonExec        = "exec"
+	reasonRestarted   = "node-restarted"
+
 	tailBytes      = 4096
 	maxDiagnostics = 10_000
 )
@@ -93,9 +98,10 @@ func (c *container) ending(exit process.Exit) *records.Ending {
 		return newEnding(yarn.ExitAborted, fmt.Sprintf("Node %s restarted before it had launched the container, which never ran.\n", node))
 	case exit.Kind == process.Failed:
 		return endedBy(newEnding(yarn.ExitInvalid, fmt.Sprintf("Exception from container-launch.\nContainer id: %s\nNode %s could not run %s in %s: %v\n",
-			c.id, node, shell, c.workDir(), exit.Err)), yarn.EndedByLauncher, "exec")
+			c.id, node, shell, c.workDir(), exit.Err)), yarn.EndedByLauncher, reasonExec)
 	case exit.Stopped, isBreach(stop):
-		stop = cmp.Or(stop, newEnding(yarn.ExitAborted, "Container killed by its node, which restarted before it could save the reason."))
+		stop = cmp.Or(stop, endedBy(newEnding(yarn.ExitAborted, "Container killed by its node, which restarted before it could save the reason."),
+			yarn.EndedByBobbin, reasonRestarted))
 		end := stopped(stop, fmt.Sprintf("Container killed on request. Exit code is %d", code))
 		end.Evidence.Signal = new(int32(exit.Signal))
 		return end

@@ -118,7 +118,7 @@ func TestEndings(t *testing.T) {
 	}
 
 	r.mustEnd(r.launch(bash("kill -9 $$")), 137, "Killed by external signal SIGKILL")
-	if end := r.mustEnd(r.launch(bash("exit 137")), 137); strings.Contains(end.Diagnostics, "signal") {
+	if end := r.mustEnd(r.launch(bash("exit 137")), 137); !strings.Contains(end.Diagnostics, "unless the program chose status 137") {
 		t.Errorf("an exit code is taken for a signal: %s", end.Diagnostics)
 	}
 	r.mustEnd(r.launch(bash("(setsid sleep 300 &); kill -9 $PPID; sleep 300")), 154, "lost")

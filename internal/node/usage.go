@@ -6,6 +6,8 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -38,6 +40,7 @@ type facts struct {
 
 	last      memory.Sample
 	seenAlive bool // by this node
+	ranBefore bool // an earlier node saw a program of its own
 	breached  bool // so the evidence stays as it was then
 
 	signal    yarn.Signal // the last that asked it to end
@@ -102,6 +105,10 @@ func (c *container) recoverUsage() {
 	c.usage.update(func(f *facts) {
 		f.evidence, f.group, f.breached = *record.Evidence.Yarn(), group, breached
 		f.signal, f.signalled = yarn.Signal(record.Signal), time.UnixMilli(record.SignalMillis)
+		f.ranBefore = slices.ContainsFunc(f.evidence.Processes, func(p yarn.ProcessShare) bool {
+			program, _, _ := strings.Cut(p.Command, " ")
+			return !memory.IsPlumbing(filepath.Base(program))
+		})
 	})
 }
 
@@ -122,16 +129,20 @@ func (c *container) evidence() *pb.Evidence {
 }
 
 // conclude completes the evidence of any ending, just before it is saved. One
-// that does not say who ended the container is a launch that failed.
+// that does not say who ended the container is a launch that failed, or that a restart cut off.
 func (c *container) conclude(end *records.Ending) {
 	group := cmp.Or(c.usage.read().group, c.findCgroup())
 	c.usage.update(func(f *facts) { f.evidence.Download = max(f.evidence.Download, c.fetching) })
-	if end.Evidence == nil {
-		endedBy(end, yarn.EndedByLauncher, "preparation")
+	switch {
+	case end.Evidence != nil:
+	case yarn.ExitStatus(end.ExitStatus) == yarn.ExitAborted:
+		endedBy(end, yarn.EndedByBobbin, reasonRestarted)
+	default:
+		endedBy(end, yarn.EndedByLauncher, reasonPreparation)
 	}
 	e := c.evidence()
 	e.EndedBy, e.Reason, e.Signal = end.Evidence.EndedBy, end.Evidence.Reason, end.Evidence.Signal
-	if e.GetEndedBy() == string(yarn.EndedByLauncher) {
+	if e.GetReason() == reasonPreparation || e.GetReason() == reasonExec {
 		e.Launched = nil
 	}
 	if group != "" {

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/bobbin-cluster/bobbin/internal/node/process/parent"
 )
 
 const (
@@ -26,6 +28,8 @@ type Sample struct {
 	// Largest describes a bounded number of the Count processes, largest first.
 	Largest []Process
 	Count   int
+	// RanProgram says that this sample or an earlier one saw the command run more than [IsPlumbing] allows.
+	RanProgram bool
 }
 
 // A Sampler measures one tree again and again. It belongs to one goroutine.
@@ -86,11 +90,14 @@ func cpuClocks(pids []int) (clocks []int64) {
 }
 
 func (s *Sampler) measure(top Process, tree []Process, exact bool) Sample {
-	sample := Sample{Time: time.Now(), CPU: top.reaped, Count: len(tree)}
+	sample := Sample{Time: time.Now(), CPU: top.reaped, Count: len(tree), RanProgram: s.last.RanProgram}
 	if len(tree) == 0 {
 		return sample
 	}
 	sample.Command = tree[0].PID
+	if tree[0].Name != parent.Launcher && slices.ContainsFunc(tree, func(p Process) bool { return !p.forked && !IsPlumbing(p.Name) }) {
+		sample.RanProgram = true
+	}
 	byPID := make(map[int]*Process, len(tree))
 	var owners []*Process
 	for i := range tree {
@@ -115,6 +122,9 @@ func (s *Sampler) measure(top Process, tree []Process, exact bool) Sample {
 	return sample
 }
 
+// IsPlumbing reports whether a program is the launch's shell, or one that only carries its output.
+func IsPlumbing(name string) bool { return name == "bash" || name == "tee" || name == "cat" }
+
 func (p Process) justForked() bool {
 	var now unix.Timespec
 	return p.forked && unix.ClockGettime(unix.CLOCK_BOOTTIME, &now) == nil &&
@@ -123,14 +133,14 @@ func (p Process) justForked() bool {
 
 // borrowsFrom reports whether p runs in its parent's address space, as after
 // vfork. Both then show all of it as theirs, even in proportional sizes.
-func (p Process) borrowsFrom(parent *Process) bool {
-	if !p.forked || parent == nil {
+func (p Process) borrowsFrom(lender *Process) bool {
+	if !p.forked || lender == nil {
 		return false
 	}
 	const kcmpVM = 1
-	order, _, errno := unix.Syscall(unix.SYS_KCMP, uintptr(p.PID), uintptr(parent.PID), kcmpVM)
+	order, _, errno := unix.Syscall(unix.SYS_KCMP, uintptr(p.PID), uintptr(lender.PID), kcmpVM)
 	if errno != 0 { // not in this kernel, or not allowed
-		return p.Virtual == parent.Virtual && p.justForked()
+		return p.Virtual == lender.Virtual && p.justForked()
 	}
 	// If it has left that address space since it was read, the reading is still of its parent's.
 	return order == 0 || p.changed()
