@@ -12,8 +12,11 @@ import (
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
-// maxRelaunches bounds the launch contexts that a restarted node holds in memory.
-const maxRelaunches = 8
+// These bound the launch contexts that a restarted node holds in memory.
+const (
+	maxUserRelaunches = 4
+	maxRelaunches     = 4 * maxUserRelaunches
+)
 
 // A launch is what a container needs only until its process runs.
 type launch struct {
@@ -78,6 +81,9 @@ func (c *container) relaunch() (*process.Process, *records.Ending) {
 	select {
 	case <-n.heard:
 	case <-c.ctx.Done():
+	}
+	if done, err := n.resources.relaunching.Take(c.ctx, c.app.record.User); err == nil {
+		defer done()
 	}
 	select {
 	case n.relaunches <- struct{}{}:

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -149,6 +150,42 @@ func TestHalfDoneLaunchesAreFinished(t *testing.T) {
 		if r.log(id, "stdout") != "" {
 			t.Errorf("%s ran", id)
 		}
+	}
+}
+
+func TestOneUsersRelaunchesHoldUpNobodyElses(t *testing.T) {
+	r := newRig(t)
+	bobs := yarn.ContainerID{Attempt: yarn.AttemptID{Application: yarn.ApplicationID{ClusterTimestamp: 5, Sequence: 2}, Number: 1}, Sequence: 1}
+	r.startNode()
+	n := r.node
+	relaunch := func(id yarn.ContainerID, user string) *application {
+		record := &records.Container{}
+		must(t, n.db.Commit(r.unlaunched(id, record, "exit 7")...))
+		record.Grant.AppSubmitter = &user
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		c := n.addContainerLocked(record)
+		n.walk(c, c.relaunch)
+		return c.app
+	}
+	first := r.grant().ID
+	anns := relaunch(first, "ann")
+	r.mustEnd(first, 7)
+
+	anns.setup.Lock() // her launches stall halfway, as in a slow download
+	resume := sync.OnceFunc(anns.setup.Unlock)
+	defer resume()
+	var stalled []yarn.ContainerID
+	for i := range maxRelaunches {
+		stalled = append(stalled, r.grant().ID)
+		relaunch(stalled[i], "ann")
+	}
+	r.await("her launches to begin", func() bool { return len(n.relaunches) >= maxUserRelaunches })
+	relaunch(bobs, "bob")
+	r.mustEnd(bobs, 7)
+	resume()
+	for _, id := range stalled {
+		r.mustEnd(id, 7)
 	}
 }
 

@@ -14,11 +14,13 @@ type resources struct {
 	node    *Node
 	cache   *localize.Cache
 	workers *localize.Workers
+	// relaunching keeps one user's slow downloads from taking all of Node.relaunches.
+	relaunching *localize.Turns
 }
 
 func newResources(n *Node) (*resources, error) { //nolint:unparam // as the node's other parts are made
 	settings, workers := n.settings.Cache, localize.NewWorkers(n.users.switches)
-	return &resources{node: n, workers: workers, cache: localize.NewCache(localize.Options{
+	return &resources{node: n, workers: workers, relaunching: localize.NewTurns(maxUserRelaunches), cache: localize.NewCache(localize.Options{
 		Disks:        n.dirs.local,
 		GoodDisks:    n.dirs.goodLocal,
 		WorkingDisks: func() []string { return n.dirs.disks.Status().Local.In(disks.Good, disks.Full).Paths() },

@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -152,6 +153,28 @@ func TestNobodyWaitsInAStuckUsersQueue(t *testing.T) {
 	s.as("bob", 2, nil).mustFetch(r, map[string]string{".": "f"})
 	cancel()
 	stuck.Wait()
+}
+
+func TestAHungLookHoldsUpOnlyItsOwnResource(t *testing.T) {
+	s := newSite(t, nil)
+	r := s.file("hung", yarn.VisibilityPublic)
+	name := s.cache.request(s.client, r).name
+	done, err := s.cache.copies.Take(t.Context(), name)
+	must(t, err)
+	defer done()
+	ctx, cancel := context.WithCancel(t.Context())
+	var stuck sync.WaitGroup
+	stuck.Go(func() { _, _, err = s.cache.Fetch(ctx, s.client, map[string]yarn.LocalResource{"r": r}) })
+	s.await("the request to queue", func() bool {
+		s.cache.copies.mu.Lock()
+		defer s.cache.copies.mu.Unlock()
+		return s.cache.copies.queues[name].members == 2
+	})
+	s.mustFetch(s.file("f", yarn.VisibilityPublic), map[string]string{".": "f"})
+	cancel()
+	if stuck.Wait(); !errors.Is(err, context.Canceled) {
+		t.Errorf("the cancelled request ended with %v", err)
+	}
 }
 
 func TestAVanishedCopyIsFetchedAgain(t *testing.T) {

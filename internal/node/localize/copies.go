@@ -25,8 +25,12 @@ const (
 )
 
 // find looks on the good disks for a copy that the client can use.
-func (c *Cache) find(r request) (localCopy, bool) {
-	defer c.lock(r.name).Unlock()
+func (c *Cache) find(ctx context.Context, r request) (_ localCopy, found bool, _ error) {
+	done, err := c.copies.Take(ctx, r.name)
+	if err != nil {
+		return localCopy{}, false, err
+	}
+	defer done()
 	base := filepath.Base(r.Source)
 	owner := uint32(os.Geteuid())
 	if r.RunAs != nil && !r.Public {
@@ -46,9 +50,9 @@ func (c *Cache) find(r request) (localCopy, bool) {
 		if stat.Mode&unix.S_IFMT == unix.S_IFREG {
 			local.bytes = stat.Size
 		}
-		return local, true
+		return local, true, nil
 	}
-	return localCopy{}, false
+	return localCopy{}, false, nil
 }
 
 // peek describes a path below dir, unless a symbolic link is on the way.
@@ -127,7 +131,11 @@ func (c *Cache) install(ctx context.Context, r request, disk, stage string) erro
 	if err := c.options.Journal.Wait(ctx, c.options.Journal.Append(usedNow(indexKey(r.name, disk), bytes))); err != nil {
 		return fmt.Errorf("saving the cache's index: %w", err)
 	}
-	defer c.lock(r.name).Unlock()
+	done, err := c.copies.Take(ctx, r.name)
+	if err != nil {
+		return err
+	}
+	defer done()
 	if err := ctx.Err(); err != nil { // nobody holds it, and a newer download may have finished
 		return err
 	}

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
 )
 
 // A download is on its way to the cache, with the rights of one of its waiters.
@@ -26,8 +25,8 @@ func (c *Cache) obtain(ctx context.Context, r request) (localCopy, error) {
 		if err := ctx.Err(); err != nil {
 			return localCopy{}, err
 		}
-		if local, found := c.find(r); found {
-			return local, nil
+		if local, found, err := c.find(ctx, r); found || err != nil {
+			return local, err
 		}
 		d, started, err := c.join(ctx, r)
 		if err != nil {
@@ -89,7 +88,7 @@ func (c *Cache) join(ctx context.Context, r request) (d *download, started bool,
 }
 
 func (c *Cache) takeSlots(ctx context.Context, user string) (free func(), err error) {
-	done, err := c.userSlots.take(ctx, user)
+	done, err := c.userSlots.Take(ctx, user)
 	if err != nil {
 		return nil, err
 	}
@@ -117,8 +116,8 @@ func (c *Cache) dropLocked(name string, d *download) {
 }
 
 func (c *Cache) download(ctx context.Context, r request) (localCopy, error) {
-	if local, found := c.find(r); found { // it came while this request waited for a slot
-		return local, nil
+	if local, found, err := c.find(ctx, r); found || err != nil { // it came while this request waited for a slot
+		return local, err
 	}
 	disk, err := c.chooseDisk(r)
 	if err != nil {
@@ -158,10 +157,3 @@ func (c *Cache) chooseDisk(r request) (string, error) {
 }
 
 func checksum(name string) uint32 { return crc32.ChecksumIEEE([]byte(name)) }
-
-// lock keeps the copies of one name still. It is held across a few system calls only.
-func (c *Cache) lock(name string) *sync.Mutex {
-	stripe := &c.stripes[checksum(name)%uint32(len(c.stripes))]
-	stripe.Lock()
-	return stripe
-}

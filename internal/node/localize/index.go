@@ -174,7 +174,7 @@ func (c *Cache) evict(ctx context.Context, oldest []indexed, excess int64) {
 			freed += victim.bytes
 			continue
 		}
-		switch path, err := c.takeOut(victim); {
+		switch path, err := c.takeOut(ctx, victim); {
 		case err != nil:
 			c.options.Log.Warn("cannot evict a resource", "error", err)
 		case path != "":
@@ -187,7 +187,7 @@ func (c *Cache) evict(ctx context.Context, oldest []indexed, excess int64) {
 		}
 	}
 	for _, victim := range gone {
-		c.unindex(victim)
+		c.unindex(ctx, victim)
 	}
 	for _, paths := range moved {
 		for _, path := range paths {
@@ -199,12 +199,16 @@ func (c *Cache) evict(ctx context.Context, oldest []indexed, excess int64) {
 
 // takeOut moves a copy to staging and returns its path there, or "" if it has
 // been used since the survey.
-func (c *Cache) takeOut(victim indexed) (string, error) {
+func (c *Cache) takeOut(ctx context.Context, victim indexed) (string, error) {
 	path, err := c.stagingPath(victim.disk)
 	if err != nil {
 		return "", err
 	}
-	defer c.lock(victim.name).Unlock()
+	done, err := c.copies.Take(ctx, victim.name)
+	if err != nil {
+		return "", err
+	}
+	defer done()
 	record, err := c.record(indexKey(victim.name, victim.disk))
 	if c.isHeld(victim.name) || err == nil && record.UsedNanos != victim.used {
 		return "", nil
@@ -213,8 +217,12 @@ func (c *Cache) takeOut(victim indexed) (string, error) {
 }
 
 // unindex drops the record of an evicted copy, unless it has been fetched again or is about to be.
-func (c *Cache) unindex(victim indexed) {
-	defer c.lock(victim.name).Unlock()
+func (c *Cache) unindex(ctx context.Context, victim indexed) {
+	done, err := c.copies.Take(ctx, victim.name)
+	if err != nil {
+		return // a record without a copy is harmless
+	}
+	defer done()
 	if _, err := os.Lstat(filepath.Join(victim.disk, victim.name)); err == nil {
 		return
 	}

@@ -63,11 +63,12 @@ type Cache struct {
 	options Options
 	run     string // begins the names that this Cache gives in staging
 
-	userSlots *turns
+	userSlots *Turns
 	nodeSlots *semaphore.Weighted
 	running   sync.WaitGroup
-	// Looking for a copy, installing it and evicting it exclude each other. See lock.
-	stripes [256]sync.Mutex
+	// Looking for a copy, installing it and evicting it exclude each other. They
+	// do so by its name, so that a call which hangs holds up no other resource.
+	copies *Turns
 
 	mu        sync.Mutex
 	held      map[string]int       // by name, how many containers use it
@@ -81,8 +82,9 @@ func NewCache(options Options) *Cache {
 	return &Cache{
 		options:   options,
 		run:       rand.Text(),
-		userSlots: newTurns(options.UserFetches),
+		userSlots: NewTurns(options.UserFetches),
 		nodeSlots: semaphore.NewWeighted(int64(options.UserFetches) * usersAtOnce),
+		copies:    NewTurns(1),
 		held:      map[string]int{},
 		downloads: map[string]*download{},
 	}

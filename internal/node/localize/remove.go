@@ -43,7 +43,7 @@ func (w *Workers) Remove(path string) (err error) {
 
 func (w *Workers) removeAsOwner(owner *syscall.Credential, dir *os.File, name string) error {
 	ctx := context.Background() // callers take a return to mean that the work is done
-	done, err := w.removal.take(ctx, strconv.Itoa(int(owner.Uid)))
+	done, err := w.removal.Take(ctx, strconv.Itoa(int(owner.Uid)))
 	if err != nil {
 		return err
 	}

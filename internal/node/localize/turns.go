@@ -5,27 +5,29 @@ import (
 	"sync"
 )
 
-// turns bounds how much of something each user does at once.
-type turns struct {
+// Turns bounds how much is done at once under each key, such as a user's name.
+type Turns struct {
 	limit int
 
 	mu     sync.Mutex
-	queues map[string]*queue // only of users who have or want a turn
+	queues map[string]*queue // only of keys under which a turn is held or wanted
 }
 
 type queue struct {
-	members int // guarded by turns.mu
+	members int // guarded by Turns.mu
 	taken   chan struct{}
 }
 
-func newTurns(limit int) *turns { return &turns{limit: limit, queues: map[string]*queue{}} }
+// NewTurns allows limit turns at once for each key.
+func NewTurns(limit int) *Turns { return &Turns{limit: limit, queues: map[string]*queue{}} }
 
-func (t *turns) take(ctx context.Context, user string) (done func(), err error) {
+// Take waits for a turn, which lasts until done is called. It fails only with ctx.
+func (t *Turns) Take(ctx context.Context, key string) (done func(), err error) {
 	t.mu.Lock()
-	q := t.queues[user]
+	q := t.queues[key]
 	if q == nil {
 		q = &queue{taken: make(chan struct{}, t.limit)}
-		t.queues[user] = q
+		t.queues[key] = q
 	}
 	q.members++
 	t.mu.Unlock()
@@ -34,7 +36,7 @@ func (t *turns) take(ctx context.Context, user string) (done func(), err error) 
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		if q.members--; q.members == 0 {
-			delete(t.queues, user)
+			delete(t.queues, key)
 		}
 	}
 	select {

@@ -30,7 +30,7 @@ const (
 // Workers do jobs on users' files, each in a child process with that user's rights alone.
 type Workers struct {
 	switches       bool
-	short, removal *turns
+	short, removal *Turns
 	expiring       sync.WaitGroup
 
 	mu     sync.Mutex
@@ -40,7 +40,7 @@ type Workers struct {
 
 // NewWorkers returns Workers. Unless the node switches users, they delete as the node.
 func NewWorkers(switches bool) *Workers {
-	return &Workers{switches: switches, short: newTurns(userJobs), removal: newTurns(userJobs)}
+	return &Workers{switches: switches, short: NewTurns(userJobs), removal: NewTurns(userJobs)}
 }
 
 // Close ends the idle children. A later job still runs, and takes its child with it.
@@ -58,7 +58,7 @@ func (w *Workers) Close() {
 
 // runFor does a short job in the client's turn.
 func (w *Workers) runFor(ctx context.Context, client Client, j job) error {
-	done, err := w.short.take(ctx, client.User)
+	done, err := w.short.Take(ctx, client.User)
 	if err != nil {
 		return err
 	}
