@@ -1,11 +1,15 @@
 package node
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 	"maps"
+	"slices"
+	"strings"
+	"syscall"
 	"time"
 
+	"github.com/bobbin-cluster/bobbin/internal/node/disks"
 	"github.com/bobbin-cluster/bobbin/internal/node/records"
 	"github.com/bobbin-cluster/bobbin/internal/store"
 	"github.com/bobbin-cluster/bobbin/yarn"
@@ -14,19 +18,51 @@ import (
 const housekeepingInterval = time.Minute
 
 // removeAfter deletes directories now, later, or for a negative delay never.
-// Deleting now needs no record, and so frees space when the store's disk is
-// full. If it fails, it gets one more try later.
+// Deleting now needs no record, and so frees space when the store's disk is full.
 func (n *Node) removeAfter(delay time.Duration, name string, paths ...string) {
-	if delay < 0 || delay == 0 && n.remove(paths...) {
+	if delay < 0 {
 		return
 	}
-	deletion := &records.Deletion{DueMillis: time.Now().Add(cmp.Or(delay, housekeepingInterval)).UnixMilli()}
+	deletion := &records.Deletion{DueMillis: time.Now().Add(delay).UnixMilli()}
 	for _, path := range paths {
 		deletion.Paths = append(deletion.Paths, []byte(path))
 	}
-	key := fmt.Sprintf("%s%019d/%s", deletionKeys, deletion.DueMillis, name)
-	_ = n.journal.Wait(n.ctx, n.journal.Append(put(key, deletion))) // a failed commit is tried again
+	if delay == 0 {
+		if deletion = n.carryOut(deletion); deletion == nil {
+			return
+		}
+	}
+	_ = n.journal.Wait(n.ctx, n.journal.Append(schedule(name, deletion))) // a failed commit is tried again
 	nudge(n.deletions)
+}
+
+func schedule(name string, deletion *records.Deletion) store.Change {
+	return put(fmt.Sprintf("%s%019d/%s", deletionKeys, deletion.DueMillis, name), deletion)
+}
+
+// carryOut returns what is left of a deletion for later, or nil. A path that
+// fails gets one more try, and one on a disk that is not working waits for it.
+func (n *Node) carryOut(deletion *records.Deletion) *records.Deletion {
+	rest := &records.Deletion{LastTry: deletion.LastTry}
+	for _, path := range deletion.Paths {
+		if n.isOnBadDisk(string(path)) {
+			rest.Paths = append(rest.Paths, path)
+		} else if !n.remove(string(path)) && !deletion.LastTry {
+			rest.Paths, rest.LastTry = append(rest.Paths, path), true
+		}
+	}
+	if len(rest.Paths) == 0 {
+		return nil
+	}
+	rest.DueMillis = time.Now().Add(housekeepingInterval).UnixMilli()
+	return rest
+}
+
+// isOnBadDisk passes over a disk that is out of space or inodes, which deleting may cure.
+func (n *Node) isOnBadDisk(path string) bool {
+	return slices.ContainsFunc(n.dirs.disks.Status().All().In(disks.Failed, disks.Hung), func(d disks.Dir) bool {
+		return isBelow(d.Path, path) && !errors.Is(d.Err, syscall.ENOSPC)
+	})
 }
 
 // remove follows no symbolic link at or below a path. The directories above it
@@ -44,13 +80,21 @@ func (n *Node) remove(paths ...string) (all bool) {
 
 // keepHouse runs the deletions that fall due, and lets old ids go.
 func (n *Node) keepHouse() {
-	ticker := time.NewTicker(housekeepingInterval)
-	defer ticker.Stop()
+	n.workers.Go(n.keepExpiring) // apart, as a deletion can hang
 	for {
 		select {
 		case <-time.After(n.deleteDue()):
 		case <-n.deletions:
-		case now := <-ticker.C:
+		case <-n.ctx.Done():
+			return
+		}
+	}
+}
+
+func (n *Node) keepExpiring() {
+	for due := time.Tick(housekeepingInterval); ; {
+		select {
+		case now := <-due:
 			n.expire(now.UnixMilli())
 		case <-n.ctx.Done():
 			return
@@ -58,19 +102,21 @@ func (n *Node) keepHouse() {
 	}
 }
 
-// deleteDue returns how long it is until the next deletion.
+// deleteDue returns how long to wait before the next call.
 func (n *Node) deleteDue() (next time.Duration) {
 	next = housekeepingInterval
 	var last store.Batch
-	err := scan(n, deletionKeys, func(name string, deletion *records.Deletion) error {
+	err := scan(n, deletionKeys, func(key string, deletion *records.Deletion) error {
 		if wait := time.Until(time.UnixMilli(deletion.DueMillis)); wait > 0 || n.ctx.Err() != nil {
-			next = wait
+			next = min(next, wait)
 			return errEnough
 		}
-		for _, path := range deletion.Paths {
-			n.remove(string(path))
+		changes := []store.Change{store.Delete(deletionKeys + key)}
+		if rest := n.carryOut(deletion); rest != nil {
+			_, name, _ := strings.Cut(key, "/")
+			changes = append(changes, schedule(name, rest))
 		}
-		last = n.journal.Append(store.Delete(deletionKeys + name))
+		last = n.journal.Append(changes...)
 		return nil
 	})
 	if err != nil {
