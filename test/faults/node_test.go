@@ -20,6 +20,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
+	"github.com/bobbin-cluster/bobbin/internal/store"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 )
 
@@ -36,8 +37,8 @@ func must(t *testing.T, errs ...error) {
 func TestKilledNodeLosesNothing(t *testing.T) {
 	seed, err := strconv.ParseUint(cmp.Or(os.Getenv("BOBBIN_SEED"), "1"), 10, 64)
 	must(t, err)
-	kills := 20
-	if os.Getenv("BOBBIN_SOAK") == "1" {
+	kills, soak := 20, os.Getenv("BOBBIN_SOAK") == "1"
+	if soak {
 		kills = 200
 	}
 	t.Logf("%d kills with BOBBIN_SEED=%d", kills, seed)
@@ -77,8 +78,14 @@ func TestKilledNodeLosesNothing(t *testing.T) {
 			t.Errorf("%s did not stop cleanly: %v", daemon.Args[1], daemon.ProcessState)
 		}
 	}
-	t.Logf("%d containers; %d times a node took up the launch of an earlier one",
-		work.started.Load(), strings.Count(s.log("nodemanager"), "launch again"))
+	if left := s.leftRecords(); len(left) > 0 && !t.Failed() {
+		t.Errorf("%d records were left behind: %q", len(left), left[:min(len(left), 20)])
+	}
+	relaunches := strings.Count(s.log("nodemanager"), "launch again")
+	t.Logf("%d containers; %d times a node took up the launch of an earlier one", work.started.Load(), relaunches)
+	if soak && relaunches == 0 { // a short run may miss them by chance
+		t.Error("no kill interrupted a launch")
+	}
 }
 
 // A site is the settings and directories of a ResourceManager and one node.
@@ -178,5 +185,21 @@ func (s *site) leftovers() (left []string) {
 			return nil
 		})
 	}
+	return left
+}
+
+// leftRecords lists the work that the store of a stopped node still has for the next.
+func (s *site) leftRecords() (left []string) {
+	db, err := store.Open(s.dir+"/state/nodemanager/state.db", store.Format{Name: "nodemanager", Version: 1})
+	must(s.T, err)
+	_, err = db.Get("registration") // or this is not the node's store
+	must(s.T, err)
+	for _, prefix := range []string{"launch/", "cleanup/", "application/"} {
+		for record, err := range db.Scan(prefix) {
+			must(s.T, err)
+			left = append(left, record.Key)
+		}
+	}
+	must(s.T, db.Close())
 	return left
 }

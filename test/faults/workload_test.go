@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -75,7 +76,11 @@ type task struct {
 	stopAfter time.Duration // if it is to be stopped
 }
 
-const endless = "setsid sleep 600 & sleep 600"
+const (
+	endless = "setsid sleep 600 & sleep 600"
+	// noEnd is no container's status, so any end that is reported differs from it.
+	noEnd yarn.ExitStatus = math.MinInt32
+)
 
 func randomTask(random *rand.Rand) task {
 	code := yarn.ExitStatus(random.IntN(50))
@@ -111,7 +116,8 @@ func (w *workload) runApplication(random *rand.Rand) error {
 		return err
 	}
 
-	tasks := []task{{script: endless, want: yarn.ExitApplicationEnded}} // this one is not waited for
+	// The first runs until the application ends. Nobody is left to hear its status, but it must leave nothing behind.
+	tasks := []task{{script: endless, want: noEnd}}
 	for range 2 + random.IntN(10) {
 		tasks = append(tasks, randomTask(random))
 	}
