@@ -6,7 +6,7 @@ import "time"
 type Evidence struct {
 	// EndedBy is empty while the container runs.
 	EndedBy Ender
-	// Reason is a stable code for why the kernel, the launcher or Bobbin ended it, such as "physical-memory".
+	// Reason is a stable code for why it was ended, such as "physical-memory".
 	Reason string
 	// Signal is the one that the program died of, or 0.
 	Signal int32
@@ -20,7 +20,7 @@ type Evidence struct {
 	PeakVirtualBytes int64
 	CPU              time.Duration
 
-	// Download is the time spent fetching resources. Launched is zero if the program never started.
+	// Download is the time spent fetching resources. Launched is zero if no process was started.
 	Download time.Duration
 	Launched time.Time
 
@@ -45,7 +45,7 @@ const (
 	EndedByLauncher Ender = "launcher"
 	// EndedByBobbin: the node stopped it, for Reason.
 	EndedByBobbin Ender = "bobbin"
-	// EndedByUnknown: whatever knew was lost, as when the machine restarts.
+	// EndedByUnknown: the node cannot tell, or whatever knew was lost, as when the machine restarts.
 	EndedByUnknown Ender = "unknown"
 )
 
