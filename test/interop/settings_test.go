@@ -233,7 +233,7 @@ func checkSettingsDefaults(t *testing.T, hadoop map[string]string) {
 		}
 	}
 	slices.Sort(different)
-	onPurpose := []string{"yarn.nodemanager.address", "yarn.nodemanager.log-dirs", "yarn.resourcemanager.max-completed-applications"}
+	onPurpose := []string{"yarn.nodemanager.address", "yarn.nodemanager.log-dirs", "yarn.nodemanager.vmem-check-enabled", "yarn.resourcemanager.max-completed-applications"}
 	if diff := cmp.Diff(onPurpose, different); diff != "" {
 		t.Errorf("defaults that differ from Hadoop's:\n%s", diff)
 	}
