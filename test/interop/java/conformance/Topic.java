@@ -4,6 +4,7 @@ import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Consumer;
+import org.apache.hadoop.yarn.api.records.ApplicationId;
 import org.apache.hadoop.yarn.api.records.ApplicationSubmissionContext;
 import org.apache.hadoop.yarn.api.records.NodeId;
 import org.apache.hadoop.yarn.api.records.Resource;
@@ -93,7 +94,16 @@ abstract class Topic {
     ApplicationSubmissionContext context = submission();
     adjust.accept(context);
     App app = new App(cluster, puppets, context);
-    client.submitApplication(context);
+    try {
+      client.submitApplication(context);
+    } catch (YarnException e) {
+      // YarnClient also throws for one that was accepted, and failed before its first look.
+      ApplicationId id = context.getApplicationId();
+      if (!e.getMessage().startsWith("Failed to submit " + id)
+          || client.getApplicationAttempts(id).isEmpty()) {
+        throw e;
+      }
+    }
     apps.add(app);
     return app;
   }
