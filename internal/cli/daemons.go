@@ -30,7 +30,8 @@ func resourceManagerCommand() *cli.Command {
 
 func nodeManagerCommand() *cli.Command {
 	return daemonCommand("nodemanager", "run a node",
-		"On SIGTERM it ends its containers, tells the ResourceManager and stops.",
+		"On SIGTERM it ends its containers, tells the ResourceManager and stops.\n"+
+			"With yarn.nodemanager.recovery.supervised=true it leaves them running, for its next start to adopt.",
 		func(ctx context.Context, settings *config.Settings, log *slog.Logger) error {
 			typed, err := settings.Node()
 			if err != nil {
