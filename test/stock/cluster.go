@@ -98,11 +98,13 @@ type Cluster struct {
 	Dir string
 	// ConfDir holds the settings that a client needs.
 	ConfDir string
-	// WebAddress is the ResourceManager's, if there is only one.
-	WebAddress string
+	// These are the addresses of the ResourceManager's ports, if there is only one.
+	WebAddress, Clients, Masters, Nodes string
 
 	daemons []*daemon
 	nodes   []*daemon // the last of the daemons
+	// commandLine starts a daemon from a directory of settings.
+	commandLine func(impl Implementation, t testing.TB, role, confDir string) []string
 }
 
 // StartCluster starts a cluster that lasts until the test ends, with settings added to its
@@ -116,27 +118,39 @@ func StartCluster(t testing.TB, impl Implementation, nodes int, settings Setting
 // StartMixedCluster is [StartCluster] with a ResourceManager of one maker and nodes of another.
 func StartMixedCluster(t testing.TB, ofRM, ofNodes Implementation, nodes int, settings Settings) *Cluster {
 	t.Helper()
-	site := siteSettings.With(settings)
-	site["yarn.resourcemanager.hostname"] = loopback
-	for _, key := range rmAddressKeys {
-		site[key] = ReserveAddress(t, loopback)
-	}
+	site := onLoopback(t, siteSettings.With(settings))
 	c := newCluster(t, site)
-	conf := c.configure(t, "rm", site.With(Settings{
-		// By default all of a user's Hadoop RMs share one, and trip over each other as they start.
-		"yarn.node-attribute.fs-store.root-dir": filepath.Join(c.Dir, "rm", "attributes"),
-	}))
-	c.daemons = append(c.daemons, startDaemon(t, "rm", site[rmClientKey], ofRM == Bobbin, ofRM.commandLine(t, "resourcemanager", conf)))
+	c.addManager(t, ofRM, site)
 	for range nodes {
 		c.addNode(t, ofNodes, site)
 	}
 	return c
 }
 
+// onLoopback adds the addresses of one ResourceManager.
+func onLoopback(t testing.TB, settings Settings) Settings {
+	t.Helper()
+	site := Settings{"yarn.resourcemanager.hostname": loopback}
+	for _, key := range rmAddressKeys {
+		site[key] = ReserveAddress(t, loopback)
+	}
+	return settings.With(site)
+}
+
+func (c *Cluster) addManager(t testing.TB, impl Implementation, site Settings) {
+	t.Helper()
+	conf := c.configure(t, "rm", site.With(Settings{
+		// By default all of a user's Hadoop RMs share one, and trip over each other as they start.
+		"yarn.node-attribute.fs-store.root-dir": filepath.Join(c.Dir, "rm", "attributes"),
+	}))
+	c.daemons = append(c.daemons, startDaemon(t, "rm", site[rmClientKey], impl == Bobbin, c.commandLine(impl, t, "resourcemanager", conf)))
+}
+
 func newCluster(t testing.TB, ofClients Settings) *Cluster {
 	t.Helper()
 	root := OpenDir(t)
-	c := &Cluster{Dir: root, ConfDir: filepath.Join(root, "conf"), WebAddress: ofClients[rmWebKey]}
+	c := &Cluster{Dir: root, ConfDir: filepath.Join(root, "conf"), WebAddress: ofClients[rmWebKey], commandLine: Implementation.commandLine}
+	c.Clients, c.Masters, c.Nodes = ofClients[rmClientKey], ofClients[rmSchedulerKey], ofClients[rmTrackerKey]
 	writeConf(t, c.ConfDir, root, ofClients)
 	return c
 }
@@ -163,7 +177,7 @@ func (c *Cluster) addNode(t testing.TB, impl Implementation, site Settings) {
 		"yarn.nodemanager.local-dirs":        filepath.Join(c.Dir, name, "local"),
 		"yarn.nodemanager.log-dirs":          filepath.Join(c.Dir, name, "logs"),
 	}))
-	node := startDaemon(t, name, address, impl == Bobbin, impl.commandLine(t, "nodemanager", conf))
+	node := startDaemon(t, name, address, impl == Bobbin, c.commandLine(impl, t, "nodemanager", conf))
 	c.daemons, c.nodes = append(c.daemons, node), append(c.nodes, node)
 }
 
@@ -247,6 +261,18 @@ func (c *Cluster) CrashResourceManager(t testing.TB) {
 	t.Helper()
 	c.daemons[0].crash(t, "")
 	c.daemons[0].awaitListening(t)
+}
+
+// ResourceManagerPID is the process of the ResourceManager of [StartCluster].
+func (c *Cluster) ResourceManagerPID(t testing.TB) int {
+	t.Helper()
+	return c.daemons[0].pid(t)
+}
+
+// NodePID is the process of node N.
+func (c *Cluster) NodePID(t testing.TB, n int) int {
+	t.Helper()
+	return c.nodes[n-1].pid(t)
 }
 
 // NodeLog is all that node N has logged.

@@ -52,7 +52,7 @@ func (c *Cluster) replace(t testing.TB, i int, impl Implementation, role string)
 	t.Helper()
 	old := c.daemons[i]
 	old.retire(t)
-	c.daemons[i] = startDaemon(t, old.name, old.address, impl == Bobbin, impl.commandLine(t, role, filepath.Join(c.Dir, old.name, "conf")))
+	c.daemons[i] = startDaemon(t, old.name, old.address, impl == Bobbin, c.commandLine(impl, t, role, filepath.Join(c.Dir, old.name, "conf")))
 	c.daemons[i].awaitListening(t)
 	return c.daemons[i]
 }
