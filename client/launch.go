@@ -7,10 +7,10 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -19,12 +19,12 @@ import (
 const maxString = 120 << 10
 
 var (
-	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	variableName = lazy.Compile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 	// reservedName matches the variables that a node overrides, or that bash keeps for itself.
-	reservedName = regexp.MustCompile(`^(CONTAINER_ID|NM_(HOST|PORT|HTTP_PORT|AUX_SERVICE_.*)|LOCAL_(USER_)?DIRS|LOG_DIRS|` +
+	reservedName = lazy.Compile(`^(CONTAINER_ID|NM_(HOST|PORT|HTTP_PORT|AUX_SERVICE_.*)|LOCAL_(USER_)?DIRS|LOG_DIRS|` +
 		`LOCALIZATION_COUNTERS|HADOOP_TOKEN_FILE_LOCATION|JVM_PID|USER|LOGNAME|HOME|(OLD)?PWD|` +
 		`_|E?UID|PPID|GROUPS|SHLVL|SHELLOPTS|BASH(|OPTS|PID|_[A-Z0]+)|S?RANDOM|SECONDS|EPOCH(SECONDS|REALTIME)|LINENO|OPT(IND|ERR)|IFS|PS[124])$`)
-	plainWord = regexp.MustCompile(`^[A-Za-z0-9_@%+=:,./-]+$`)
+	plainWord = lazy.Compile(`^[A-Za-z0-9_@%+=:,./-]+$`)
 )
 
 // Command makes a launch context that runs the program argv[0] with the

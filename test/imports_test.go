@@ -41,11 +41,11 @@ func TestImports(t *testing.T) {
 		forbidden func(imported string) bool
 	}{
 		{"./yarn", all, func(p string) bool { return under(p, ".") }},
-		{"./internal/hadoop", all, func(p string) bool { return under(p, ".") && !under(p, "./yarn", "./internal/hadoop") }},
+		{"./internal/hadoop", all, func(p string) bool { return under(p, ".") && !under(p, "./yarn", "./internal/hadoop", "./internal/lazy") }},
 		{"./internal/acl", direct, pureBut()},
 		{"./internal/placement", direct, pureBut("./internal/acl")},
 		{"./internal/sched", direct, pureBut("./yarn", "./internal/acl", "./internal/timers")},
-		{"./internal/explain", direct, pureBut("./yarn", "./internal/acl", "./internal/sched", "regexp", "path", "sync")},
+		{"./internal/explain", direct, pureBut("./yarn", "./internal/acl", "./internal/sched", "./internal/lazy", "regexp", "path", "sync")},
 		{"./internal/cluster", direct, pureBut("./yarn", "./internal/explain", "./internal/acl", "./internal/timers", "./internal/placement", "./internal/sched")},
 		{"./internal/rm", all, func(p string) bool { return under(p, "./internal/node") }},
 		{"./internal/node", all, func(p string) bool { return under(p, "./internal/rm", "./internal/cluster", "./internal/sched") }},

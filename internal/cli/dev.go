@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"os"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -17,6 +16,7 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/bobbin-cluster/bobbin/internal/config"
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 )
 
 const (
@@ -139,7 +139,7 @@ func (c *localCluster) variables() [][]string {
 	return groups
 }
 
-var plainWord = regexp.MustCompile(`^[\w./+-]+$`)
+var plainWord = lazy.Compile(`^[\w./+-]+$`)
 
 func exportLines(groups [][]string) string {
 	var lines strings.Builder

@@ -5,9 +5,10 @@
 package cmdline
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 )
 
 const (
@@ -73,9 +74,9 @@ var (
 	// Every secretName has one of these, and most words have none.
 	secretHints = []string{"secret", "pass", "pwd", "token", "credential", "authorization", "key", "sig"}
 
-	beforeSecret = regexp.MustCompile(`(?i)` + secretName + `(?:=|\\*(?:["']|x2[27])\s*:|:\s)|\s--?[\w.-]*` + secretName + `\s|[?&](?:sig|[\w-]*signature)=`)
-	secretFlag   = regexp.MustCompile(`(?i)^` + opening + `--?[\w.-]*` + secretName + `['"]?$`)
-	urlPassword  = regexp.MustCompile(`(://[^/:@\s]*:)[^@\s]*@`)
+	beforeSecret = lazy.Compile(`(?i)` + secretName + `(?:=|\\*(?:["']|x2[27])\s*:|:\s)|\s--?[\w.-]*` + secretName + `\s|[?&](?:sig|[\w-]*signature)=`)
+	secretFlag   = lazy.Compile(`(?i)^` + opening + `--?[\w.-]*` + secretName + `['"]?$`)
+	urlPassword  = lazy.Compile(`(://[^/:@\s]*:)[^@\s]*@`)
 )
 
 func mayNameSecret(text string) bool {
@@ -123,7 +124,7 @@ func mask(args []string, scripts bool) (words []string) {
 }
 
 var (
-	quotedWhole = regexp.MustCompile(`^((?:\\?\$)?')([^']*)(')$|^(")([^"]*)(")$`)
+	quotedWhole = lazy.Compile(`^((?:\\?\$)?')([^']*)(')$|^(")([^"]*)(")$`)
 	// These are as client.Command spells them, and decide where words end.
 	unescape = strings.NewReplacer(`\\x27`, "'", `\\x22`, `"`, `\\x0a`, "\n")
 )
@@ -142,11 +143,11 @@ func maskScript(script string) []string {
 }
 
 var (
-	memoryFlag = regexp.MustCompile(`^` + opening + `-(Xm[xs]|Xss|XX:Max(DirectMemorySize|MetaspaceSize|HeapSize|RAMPercentage)=)|\.memory\.jvm-overhead\.max=`)
+	memoryFlag = lazy.Compile(`^` + opening + `-(Xm[xs]|Xss|XX:Max(DirectMemorySize|MetaspaceSize|HeapSize|RAMPercentage)=)|\.memory\.jvm-overhead\.max=`)
 	// A MapReduce task is known by its id, as both kinds have one main class.
-	taskID    = regexp.MustCompile(`^attempt_\d+_\d+_[mr]_\d+_\d+$`)
-	mainClass = regexp.MustCompile(`^` + opening + `([a-z]\w*\.)+[A-Z][\w$]*['"]?$`)
-	jvmOption = regexp.MustCompile(`^` + opening + `(-[DX]|--add-|[12]?>)`)
+	taskID    = lazy.Compile(`^attempt_\d+_\d+_[mr]_\d+_\d+$`)
+	mainClass = lazy.Compile(`^` + opening + `([a-z]\w*\.)+[A-Z][\w$]*['"]?$`)
+	jvmOption = lazy.Compile(`^` + opening + `(-[DX]|--add-|[12]?>)`)
 )
 
 // The worth of a word, the greatest first.

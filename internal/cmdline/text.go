@@ -1,10 +1,12 @@
 package cmdline
 
-import "regexp"
+import (
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
+)
 
 // In prose a colon seldom comes before a secret ("InvalidToken: expired", "CredentialsException: none found"),
 // so it counts only after a quoted name or a plain one that does not end a path.
-var secretInText = regexp.MustCompile(`(?i)(` +
+var secretInText = lazy.Compile(`(?i)(` +
 	secretName + `(?: ?= ?|\\*["'] ?: ?)` +
 	`|(?:^|[\s'"])--?[\w.-]*` + secretName + `['"]?,? ` +
 	`|(?:^|[^\w./-])[\w.-]*(?:secret|password|passwd|passphrase|[._-]token|(?:access|api|private|account)[._-]?key): ` +

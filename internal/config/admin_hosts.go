@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"net/netip"
 	"os"
-	"regexp"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -16,6 +15,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/xmlconf"
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 )
 
 var (
@@ -92,7 +92,7 @@ func (r *reader) hostList(h *Hosts, k key) map[string]*time.Duration {
 	return list
 }
 
-var hostName = regexp.MustCompile(`^\w[\w.-]*$`)
+var hostName = lazy.Compile(`^\w[\w.-]*$`)
 
 // hostKey is the one spelling under which a host is listed.
 func hostKey(text string) (key string, isAddress bool) {

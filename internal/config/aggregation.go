@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"net/url"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/xmlconf"
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 )
 
 const (
@@ -46,7 +46,7 @@ var (
 	rolledFiles     = define(nodeAggregation+"num-log-files-per-app", "30", "How many of those uploads are kept, for each application and node.")
 )
 
-var logFormatKey = regexp.MustCompile(`^yarn\.log-aggregation\.(\w+\.remote-app-log-dir(-suffix)?|file-controller\.\w+\.class)$`)
+var logFormatKey = lazy.Compile(`^yarn\.log-aggregation\.(\w+\.remote-app-log-dir(-suffix)?|file-controller\.\w+\.class)$`)
 
 // Aggregation is where applications' logs go when they leave their nodes.
 type Aggregation struct {

@@ -3,11 +3,11 @@ package config
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/xmlconf"
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 )
 
 func splitOverride(override string) (name, text string, err error) {
@@ -19,7 +19,7 @@ func splitOverride(override string) (name, text string, err error) {
 }
 
 var (
-	sizePattern = regexp.MustCompile(`^(\d+(?:\.\d+)?) ?(?:([mgt])(?:i?b|i)?)?$`)
+	sizePattern = lazy.Compile(`^(\d+(?:\.\d+)?) ?(?:([mgt])(?:i?b|i)?)?$`)
 	mibPerUnit  = map[string]float64{"": 1, "m": 1, "g": 1 << 10, "t": 1 << 20}
 )
 

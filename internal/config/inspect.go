@@ -6,11 +6,11 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/xmlconf"
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -116,7 +116,7 @@ func (s *Settings) Exposure() (p Problem, exposed bool) {
 	return s.Problem(Exposed, a.Key, fix, "%s takes the cluster beyond loopback with no authentication: anyone who reaches it can run code, under any user's name", a.Key), true
 }
 
-var property = regexp.MustCompile(`^([^\s=:!][^\s=:]*) ?[=:]? ?(.*)$`)
+var property = lazy.Compile(`^([^\s=:!][^\s=:]*) ?[=:]? ?(.*)$`)
 
 // WithProperties returns a copy that also has the values of a file such as spark-defaults.conf.
 func (s *Settings) WithProperties(path string) (*Settings, error) {

@@ -3,12 +3,13 @@ package config
 import (
 	_ "embed" // for hadoop-keys.txt
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/agnivade/levenshtein"
+
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 )
 
 // renamed maps Hadoop's deprecated keys to their successors.
@@ -39,7 +40,7 @@ func currentName(name string) string {
 	return name
 }
 
-var resourceTypeKey = regexp.MustCompile(`^yarn\.resource-types\..+\.(units|type|(minimum|maximum|increment)-allocation)$`)
+var resourceTypeKey = lazy.Compile(`^yarn\.resource-types\..+\.(units|type|(minimum|maximum|increment)-allocation)$`)
 
 // Reads reports whether Bobbin takes a value from the named key. Any other key matters
 // only to applications, or is one that Bobbin warns of or refuses.

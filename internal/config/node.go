@@ -5,10 +5,10 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -155,7 +155,7 @@ func (r *reader) offered(k key) int {
 }
 
 // As in Hadoop, a comma always ends a value, and what is not an assignment is skipped.
-var assignment = regexp.MustCompile(`(?:^|,)\s*([A-Za-z_]\w*)=([^,]*)`)
+var assignment = lazy.Compile(`(?:^|,)\s*([A-Za-z_]\w*)=([^,]*)`)
 
 // environment reads the NAME=value pairs in k, and then the keys k.NAME.
 func (r *reader) environment(k key) map[string]string {

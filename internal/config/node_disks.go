@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/xmlconf"
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 )
 
 const (
@@ -48,7 +49,7 @@ var (
 	logTotalLimit = define(LogTotalLimitKey, "10000000000", "The most that a container may log in all.")
 )
 
-var healthScriptKey = regexp.MustCompile(`^` + regexp.QuoteMeta(healthChecker) + `.+\.(path|opts|interval-ms|timeout-ms)$`)
+var healthScriptKey = lazy.Compile(`^` + regexp.QuoteMeta(healthChecker) + `.+\.(path|opts|interval-ms|timeout-ms)$`)
 
 // Health is how a node watches its disks and itself. The zero value watches nothing.
 type Health struct {

@@ -3,9 +3,10 @@ package config
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 )
 
 var (
@@ -54,9 +55,9 @@ var shuffleKinds = []shuffleKind{
 }
 
 // serviceName is Hadoop's rule. The name becomes part of a variable's.
-var serviceName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+var serviceName = lazy.Compile(`^[A-Za-z_]\w*$`)
 
-var serviceKey = regexp.MustCompile(`^yarn\.nodemanager\.aux-services\.\w+\.class(path)?$`)
+var serviceKey = lazy.Compile(`^yarn\.nodemanager\.aux-services\.\w+\.class(path)?$`)
 
 // shuffleServices sorts the site's auxiliary services into those to run, on host, and the reasons why the rest are not.
 func (r *reader) shuffleServices(host string) (run []ShuffleService, missed []Problem) {

@@ -5,12 +5,12 @@ import (
 	"errors"
 	"maps"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/restype"
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -149,7 +149,7 @@ func (r *reader) ownLabel() OwnLabel {
 	return l
 }
 
-var ownLabelPattern = regexp.MustCompile(`^([0-9A-Za-z][\w-]{0,254})?$`)
+var ownLabelPattern = lazy.Compile(`^([0-9A-Za-z][\w-]{0,254})?$`)
 
 // CheckLabel refuses what Hadoop does not accept as the name of a node label. Empty, for none, passes.
 func CheckLabel(name string) error {

@@ -3,11 +3,11 @@ package config
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/xmlconf"
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 )
 
 // A Code names a kind of Problem. Package doctor says what each means.
@@ -113,9 +113,9 @@ func MendBool(name, text string) Fix {
 }
 
 var (
-	groupedDigits = regexp.MustCompile(`^[1-9]\d{0,2}([,_ ]\d{3})+$`)
-	zeroFraction  = regexp.MustCompile(`^(\d+)\.00?$`)
-	decimalComma  = regexp.MustCompile(`^\d+,\d\d?$`)
+	groupedDigits = lazy.Compile(`^[1-9]\d{0,2}([,_ ]\d{3})+$`)
+	zeroFraction  = lazy.Compile(`^(\d+)\.00?$`)
+	decimalComma  = lazy.Compile(`^\d+,\d\d?$`)
 )
 
 // mendNumber proposes the integer that 8g, 8,192 or 8192.0 means.

@@ -8,18 +8,19 @@ import (
 	"strings"
 
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/xmlconf"
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 )
 
 var sensitiveKeys = define("hadoop.security.sensitive-config-keys", "", "Regular expressions for the names of more settings whose values are never shown.")
 
 var (
 	// secretName covers the default of hadoop.security.sensitive-config-keys, and more.
-	secretName = regexp.MustCompile(`(?i)secret|passw(or)?d|passphrase|[._]pass$|credential$|token$|^hadoop\.tokens$|(zk|zookeeper)\.auth$|` +
+	secretName = lazy.Compile(`(?i)secret|passw(or)?d|passphrase|[._]pass$|credential$|token$|^hadoop\.tokens$|(zk|zookeeper)\.auth$|` +
 		`(access|account|api|encryption|private|session)[._-]?key|\.sas\.|oauth|^fs\.gs\.(auth|encryption|proxy)\.`)
 	// aboutSecret is a name that says where a secret is kept, or how one is made.
-	aboutSecret = regexp.MustCompile(`[.-]file$|\.secret-manager\.|\.secret\.provider$`)
+	aboutSecret = lazy.Compile(`[.-]file$|\.secret-manager\.|\.secret\.provider$`)
 	// secretText finds a password in a URL, a JVM option or a list of variables.
-	secretText = regexp.MustCompile(`(?i)://[^/@\s]*:(\d*|\d*[^\d/@\s][^@\s]*)@|(secret|passw(or)?d|token|delegation)\w*=`)
+	secretText = lazy.Compile(`(?i)://[^/@\s]*:(\d*|\d*[^\d/@\s][^@\s]*)@|(secret|passw(or)?d|token|delegation)\w*=`)
 )
 
 // IsSecret reports whether key's value should stay out of listings and logs,

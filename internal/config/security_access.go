@@ -5,12 +5,12 @@ import (
 	"maps"
 	"net/netip"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/bobbin-cluster/bobbin/internal/acl"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/xmlconf"
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 )
 
 const (
@@ -25,8 +25,8 @@ var (
 	defaultACL    = define("security.service.authorization.default.acl", "*", "In that file, the list of a protocol that has none.")
 	onlyViewable  = define("yarn.webapp.filter-entity-list-by-user", "false", "With ACLs on, every list of applications has only those that the caller may view.")
 
-	proxyKey  = regexp.MustCompile(`^(?:hadoop|yarn\.resourcemanager)\.proxyuser\.(\S+)\.(?:hosts|groups|users)$`)
-	policyKey = regexp.MustCompile(`^security\.(?:service\.authorization\.default|(?:applicationclient|applicationmaster|resourcetracker|resourcemanager-administration|ha\.service|containermanagement)\.protocol)\.(?:acl|hosts)(?:\.blocked)?$`)
+	proxyKey  = lazy.Compile(`^(?:hadoop|yarn\.resourcemanager)\.proxyuser\.(\S+)\.(?:hosts|groups|users)$`)
+	policyKey = lazy.Compile(`^security\.(?:service\.authorization\.default|(?:applicationclient|applicationmaster|resourcetracker|resourcemanager-administration|ha\.service|containermanagement)\.protocol)\.(?:acl|hosts)(?:\.blocked)?$`)
 )
 
 // Access is who may do what.

@@ -8,7 +8,6 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/config"
 	"github.com/bobbin-cluster/bobbin/internal/explain"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/xmlconf"
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 )
 
 // An ask is one kind of container that a framework asks for, unless a job says otherwise.
@@ -200,7 +200,7 @@ func (role jvmRole) read(r *config.Reader) (a ask, ok bool) {
 	return a, !r.Failed(a.key) && !r.Failed(role.vcores) && (role.typed == "" || len(r.Names(role.typed)) == 0)
 }
 
-var heapFlag = regexp.MustCompile(`^-Xmx(\d{1,15})([kKmMgGtT]?)$`)
+var heapFlag = lazy.Compile(`^-Xmx(\d{1,15})([kKmMgGtT]?)$`)
 
 // parseHeap takes the last -Xmx, as a JVM does.
 func parseHeap(key, options string) (h heap) {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/explain"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/kerberos"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/spnego"
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 	"github.com/bobbin-cluster/bobbin/internal/safedir"
 )
 
@@ -123,7 +123,7 @@ func (e *exam) checkMapping(site *kerberos.Site, login config.DaemonLogin) (_ da
 // anyRealm stands for those that no rule names.
 const anyRealm = "OTHER.INVALID"
 
-var namedRealm = regexp.MustCompile(`@(?:\\Q)?((?:[A-Z0-9_-]|\\?\.[A-Z0-9])+)`)
+var namedRealm = lazy.Compile(`@(?:\\Q)?((?:[A-Z0-9_-]|\\?\.[A-Z0-9])+)`)
 
 // checkRules tries the rules on principals that should not become a daemon's user, who administers the cluster.
 func (e *exam) checkRules(site *kerberos.Site, daemons []daemon, own []string) {

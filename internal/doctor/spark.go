@@ -3,12 +3,12 @@ package doctor
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"sort"
 	"strings"
 
 	"github.com/bobbin-cluster/bobbin/internal/config"
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 )
 
 // Spark adds this part of the heap to a container, and at least so many MiB.
@@ -75,7 +75,7 @@ func readSpark(r *config.Reader) (asks []ask) {
 	return asks
 }
 
-var sparkSizeForm = regexp.MustCompile(`^(\d{1,15})(?:(b)|([kmgtp])(?:i?b)?)?$`)
+var sparkSizeForm = lazy.Compile(`^(\d{1,15})(?:(b)|([kmgtp])(?:i?b)?)?$`)
 
 // sparkSize reads one in MiB. Unit is that of a bare number.
 func sparkSize(r *config.Reader, key, unit string, otherwise int64) int64 {

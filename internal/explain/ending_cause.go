@@ -2,10 +2,10 @@ package explain
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -191,10 +191,10 @@ func (c *witnessed) bestClue() (yarn.Clue, bool) {
 }
 
 // relayed matches an ApplicationMaster's report of what went wrong in another container.
-var relayed = regexp.MustCompile(`Lost task |Job aborted due to stage failure|Diagnostics report from `)
+var relayed = lazy.Compile(`Lost task |Job aborted due to stage failure|Diagnostics report from `)
 
 // cannotRun matches Bobbin's words for a program that the shell could not run, or else bash's own.
-var cannotRun = regexp.MustCompile(`(?m)could not run "(.*)": (.*)\.$|bash: (?:line \d+: )?(?:exec: )?(.{1,300}?): (command not found|not found|No such file or directory|Permission denied)$`)
+var cannotRun = lazy.Compile(`(?m)could not run "(.*)": (.*)\.$|bash: (?:line \d+: )?(?:exec: )?(.{1,300}?): (command not found|not found|No such file or directory|Permission denied)$`)
 
 func (c *witnessed) couldNotRun() Finding {
 	m := cannotRun.FindStringSubmatch(c.Diagnostics)
@@ -216,7 +216,7 @@ func (c *witnessed) couldNotRun() Finding {
 	return f
 }
 
-var limitSetting = regexp.MustCompile(`The limit is ([\w.-]*\w)`)
+var limitSetting = lazy.Compile(`The limit is ([\w.-]*\w)`)
 
 func (c *witnessed) wroteTooMuch() Finding {
 	what := "logs"
@@ -237,9 +237,9 @@ func (c *witnessed) wroteTooMuch() Finding {
 
 // The phrases are Hadoop's, and Bobbin's nodes keep them.
 var (
-	fileMissing    = regexp.MustCompile(`File (\S+) does not exist|File does not exist: (\S+)`)
-	fileChanged    = regexp.MustCompile(`Resource (\S+) changed on src filesystem(?: - expected: "([^"]*)", was: "([^"]*)")?`)
-	serviceMissing = regexp.MustCompile(`The auxService:(\S{1,300}) does not exist(?:: (this node [^\n]*?)\.?(?:\n|$))?`)
+	fileMissing    = lazy.Compile(`File (\S+) does not exist|File does not exist: (\S+)`)
+	fileChanged    = lazy.Compile(`Resource (\S+) changed on src filesystem(?: - expected: "([^"]*)", was: "([^"]*)")?`)
+	serviceMissing = lazy.Compile(`The auxService:(\S{1,300}) does not exist(?:: (this node [^\n]*?)\.?(?:\n|$))?`)
 )
 
 const stagingSettings = "spark.yarn.stagingDir, yarn.app.mapreduce.am.staging-dir or bobbin.run.staging-dir"

@@ -3,12 +3,12 @@ package explain
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -99,7 +99,7 @@ func (c *witnessed) growing() bool {
 	return c.seen.PeakMemoryBytes > early+early/10
 }
 
-var heapFlag = regexp.MustCompile(`(?:-Xmx|-XX:MaxHeapSize=)(\d{1,13})([kKmMgGtT]?)\b`)
+var heapFlag = lazy.Compile(`(?:-Xmx|-XX:MaxHeapSize=)(\d{1,13})([kKmMgGtT]?)\b`)
 
 // heapMiB is the JVM's largest heap, or 0 if no command sets one. The last flag wins, as in the JVM.
 func (c *witnessed) heapMiB() int64 {
@@ -123,8 +123,8 @@ func scaledBytes(number, prefix string) int64 {
 
 // What Hadoop's ContainersMonitorImpl writes of a container that it kills.
 var (
-	breachUsage = regexp.MustCompile(`Current usage: ([\d.]+) ([KMGT]?)B of ([\d.]+) ([KMGT]?)B physical memory used; ([\d.]+) ([KMGT]?)B of`)
-	breachRow   = regexp.MustCompile(`(?m)^\s*\|- (\d+) (\d+) \d+ \d+ \(.*?\) \d+ \d+ (\d{1,18}) (\d{1,12}) (.*)$`)
+	breachUsage = lazy.Compile(`Current usage: ([\d.]+) ([KMGT]?)B of ([\d.]+) ([KMGT]?)B physical memory used; ([\d.]+) ([KMGT]?)B of`)
+	breachRow   = lazy.Compile(`(?m)^\s*\|- (\d+) (\d+) \d+ \d+ \(.*?\) \d+ \d+ (\d{1,18}) (\d{1,12}) (.*)$`)
 )
 
 const (

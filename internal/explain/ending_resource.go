@@ -2,7 +2,8 @@ package explain
 
 import (
 	"fmt"
-	"regexp"
+
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 )
 
 var (
@@ -13,9 +14,9 @@ var (
 
 // The phrases are those of Bobbin's localizer: the URL, its cause in brackets, and what to do.
 var (
-	accessDenied      = regexp.MustCompile(`Access to (\w+://.*?) was denied for \S+ \((.*)\)\. (.*)`)
-	serverUnavailable = regexp.MustCompile(`The server of (\w+://.*?) was unavailable to \S+ \((.*)\)\. `)
-	notSetUp          = regexp.MustCompile(`This node is not set up to read (\S+://.*?) \((cannot .*)\)\. `)
+	accessDenied      = lazy.Compile(`Access to (\w+://.*?) was denied for \S+ \((.*)\)\. (.*)`)
+	serverUnavailable = lazy.Compile(`The server of (\w+://.*?) was unavailable to \S+ \((.*)\)\. `)
+	notSetUp          = lazy.Compile(`This node is not set up to read (\S+://.*?) \((cannot .*)\)\. `)
 )
 
 // serverFailure explains a resource that HDFS, S3 or a web server did not give.

@@ -1,8 +1,9 @@
 package explain
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 )
 
 var codeTokenRefused = Define("token-refused", "The application failed at submission, as a delegation token could not be renewed or fetched.")
@@ -14,7 +15,7 @@ const (
 )
 
 // deadToken matches the words of Hadoop's servers, and of Bobbin's, for a delegation token that is no good any more.
-var deadToken = regexp.MustCompile(`(?i)\btoken\b.*(?:(?:is|has) expired, current time|can't be found in cache|has expired or was cancelled)|tried to renew an expired token|Renewal request for unknown token`)
+var deadToken = lazy.Compile(`(?i)\btoken\b.*(?:(?:is|has) expired, current time|can't be found in cache|has expired or was cancelled)|tried to renew an expired token|Renewal request for unknown token`)
 
 // expiredToken explains a failure whose text blames a token.
 func expiredToken(lead, text string) (Finding, bool) {

@@ -3,12 +3,12 @@ package explain
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -144,7 +144,7 @@ func (n *Endings) addFailure(c *witnessed, code Code, finding *Finding) {
 	}
 }
 
-var amExitWords = regexp.MustCompile(`(?s)` + amExitPhrase + `(-?\d{1,9}).*?Diagnostics: (.*)`)
+var amExitWords = lazy.Compile(`(?s)` + amExitPhrase + `(-?\d{1,9}).*?Diagnostics: (.*)`)
 
 // addAttemptFailures covers the attempts whose failure no container has shown.
 func (n *Endings) addAttemptFailures() {

@@ -2,10 +2,10 @@ package explain
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -16,7 +16,7 @@ const (
 )
 
 // Flink works out every part of a process's memory beforehand, and passes them as its arguments.
-var flinkOverhead = regexp.MustCompile(`\.memory\.jvm-overhead\.max=(\d{1,15})b\b`)
+var flinkOverhead = lazy.Compile(`\.memory\.jvm-overhead\.max=(\d{1,15})b\b`)
 
 // overheadNote says how to give all that a size adds to native memory, which is what a Flink process
 // is killed for: its heap, its buffers and its metaspace have limits of their own.
@@ -30,7 +30,7 @@ func (c *witnessed) overheadNote(addedMiB int64) string {
 }
 
 // flinkTaskFailed is in a JobManager's log, above the task's exception.
-var flinkTaskFailed = regexp.MustCompile(`switched from \w+ to FAILED on (container_\w{1,60})`)
+var flinkTaskFailed = lazy.Compile(`switched from \w+ to FAILED on (container_\w{1,60})`)
 
 // rootCause is the last line of a clue that names an exception.
 func rootCause(clue yarn.Clue) string {
@@ -53,7 +53,7 @@ func repeatsTask(clue yarn.Clue, all []yarn.Clue) bool {
 	})
 }
 
-var heapError = regexp.MustCompile(`OutOfMemoryError: (Java heap|GC overhead)`)
+var heapError = lazy.Compile(`OutOfMemoryError: (Java heap|GC overhead)`)
 
 // flinkJob reads a JobManager's clues. All its TaskManagers have one size.
 func (l *loggedCause) flinkJob(clues []yarn.Clue, site SiteSizes) (f Finding, clue yarn.Clue, found bool) {

@@ -1,10 +1,10 @@
 package explain
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -33,10 +33,10 @@ func (id ID) String() string {
 }
 
 var (
-	containerID = regexp.MustCompile(`container_(?:e\d+_)?\d+_\d+_\d+_\d+`)
-	attemptID   = regexp.MustCompile(`appattempt_\d+_\d+_\d+`)
+	containerID = lazy.Compile(`container_(?:e\d+_)?\d+_\d+_\d+_\d+`)
+	attemptID   = lazy.Compile(`appattempt_\d+_\d+_\d+`)
 	// MapReduce and Tez start their ids with the application's numbers. A timestamp tells them from a queue called job_1_2.
-	applicationID = regexp.MustCompile(`application_(\d+_\d+)|(?:job|task|attempt|dag|vertex)_(\d{13}_\d+)`)
+	applicationID = lazy.Compile(`application_(\d+_\d+)|(?:job|task|attempt|dag|vertex)_(\d{13}_\d+)`)
 )
 
 // FindID picks the most specific id in a text, such as a URL or a line of a log, and of those the first.
@@ -72,14 +72,14 @@ func WholeApplication(id yarn.ApplicationID) ID {
 // A Task is the id of one attempt at a MapReduce task. Tez's are left out, as its containers run many.
 type Task string
 
-var taskID = regexp.MustCompile(`attempt_(\d{13}_\d+)_[mr]_\d{1,10}_\d{1,10}\b`)
+var taskID = lazy.Compile(`attempt_(\d{13}_\d+)_[mr]_\d{1,10}_\d{1,10}\b`)
 
 // RanIn goes by a container's command, where MapReduce names the task. The evidence may be nil.
 func (t Task) RanIn(seen *yarn.Evidence) bool {
 	return seen != nil && slices.Contains(strings.Fields(seen.Command), string(t))
 }
 
-var hostAndPort = regexp.MustCompile(`(?:\[[0-9a-f:.]+\]|[0-9a-z_.-]+):\d+`)
+var hostAndPort = lazy.Compile(`(?:\[[0-9a-f:.]+\]|[0-9a-z_.-]+):\d+`)
 
 // FindNodes picks the nodes that a text may mean, by the first of these that fits any: a node's id
 // or web address, alone or among other words; its host; its host without the domain.

@@ -2,14 +2,14 @@ package explain
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
 // failedTask is how a job's diagnostics start when a task has used up its attempts.
-var failedTask = regexp.MustCompile(`Task failed task(_\d+_\d+_[mr]_\d+)\b`)
+var failedTask = lazy.Compile(`Task failed task(_\d+_\d+_[mr]_\d+)\b`)
 
 // ranTheFailedTask finds the containers that a failed job blames although nothing seems wrong with them: a task
 // tells its ApplicationMaster of an exception or a full heap, and then exits with 0 unless it is stopped first.

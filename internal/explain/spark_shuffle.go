@@ -2,13 +2,14 @@ package explain
 
 import (
 	"fmt"
-	"regexp"
+
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 )
 
 var codeShuffleRegistration = Define("shuffle-registration-failed", "A Spark executor could not register with its node's shuffle service.")
 
 // registrationFailed matches the words of Spark's BlockManager, and leaves out the classes that wrap their cause.
-var registrationFailed = regexp.MustCompile(`Unable to register with external shuffle server due to ?: (?:[\w.]+Exception: )*(.+)`)
+var registrationFailed = lazy.Compile(`Unable to register with external shuffle server due to ?: (?:[\w.]+Exception: )*(.+)`)
 
 // unregistered explains an executor whose log has that failure.
 func (c *witnessed) unregistered(logged string) (Finding, bool) {

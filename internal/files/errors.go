@@ -7,11 +7,12 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
 	"unicode"
+
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 )
 
 var (
@@ -92,7 +93,7 @@ var passingExceptions = []string{
 }
 
 // tokenParameter finds a token in a URL that a server repeats.
-var tokenParameter = regexp.MustCompile(`\b((?:delegation|token)=)[\w-]+`)
+var tokenParameter = lazy.Compile(`\b((?:delegation|token)=)[\w-]+`)
 
 func withoutTokens(text string) string { return tokenParameter.ReplaceAllString(text, "$1...") }
 

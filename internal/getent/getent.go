@@ -9,10 +9,11 @@ import (
 	"fmt"
 	"os/exec"
 	"os/user"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 )
 
 // getent's exit statuses.
@@ -67,7 +68,7 @@ func GroupNames(ctx context.Context, gids []string) (names []string, err error) 
 }
 
 // number is what strtoul takes, of any length: getent cuts a long one down to a uid.
-var number = regexp.MustCompile(`^\s*[+-]?\d+$`)
+var number = lazy.Compile(`^\s*[+-]?\d+$`)
 
 func passwd(ctx context.Context, name string) (*user.User, error) {
 	if name == "" || strings.HasPrefix(name, "-") || strings.ContainsRune(name, 0) {

@@ -2,9 +2,9 @@ package logclue
 
 import (
 	"bytes"
-	"regexp"
 	"slices"
 
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -15,12 +15,12 @@ type pattern struct {
 	// hint is text of five bytes or more that every such line has, and that few others do. Only
 	// lines with it meet the regexp. With no hint, the pattern only judges the root cause of a fatal exception.
 	hint string
-	line *regexp.Regexp
+	line lazy.Regexp
 	// quote gives the clue its text. It leaves that empty if the lines round it show a false alarm.
 	quote func(*yarn.Clue, place)
 }
 
-var re = regexp.MustCompile
+var re = lazy.Compile
 
 // A program is in trouble after one of these, at whatever level it was logged, unless it only relays it.
 var troubles = []pattern{

@@ -26,13 +26,13 @@ package logstore
 import (
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/config"
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -63,7 +63,7 @@ func FileName(node yarn.NodeID, rolled time.Time) string {
 	return name
 }
 
-var fileName = regexp.MustCompile(`^([^.].*)_(\d{1,5})(_\d{6,19})?$`)
+var fileName = lazy.Compile(`^([^.].*)_(\d{1,5})(_\d{6,19})?$`)
 
 // ParseFileName returns the node that a file is from. It refuses an unfinished file, and whatever else is no node's.
 // An IPv6 host keeps the underscores that its colons became.

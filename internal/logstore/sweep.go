@@ -6,12 +6,12 @@ import (
 	"errors"
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/config"
 	"github.com/bobbin-cluster/bobbin/internal/files"
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -59,9 +59,9 @@ type sweeper struct {
 }
 
 var (
-	bucketName = regexp.MustCompile(`^\d{4}$`)
+	bucketName = lazy.Compile(`^\d{4}$`)
 	// logsName has a node's files with their temporary and checksum files, and the archive of mapred archive-logs.
-	logsName = regexp.MustCompile(`^(.+_\d{1,5}(_\d{6,19})?(-checksum|(\.\w+)?\.tmp)?(\.crc)?|application_\d+_\d+\.har)$`)
+	logsName = lazy.Compile(`^(.+_\d{1,5}(_\d{6,19})?(-checksum|(\.\w+)?\.tmp)?(\.crc)?|application_\d+_\d+\.har)$`)
 )
 
 func (s sweeper) run(ctx context.Context) {

@@ -3,7 +3,6 @@ package node
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -11,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 	"github.com/bobbin-cluster/bobbin/internal/node/process"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -34,10 +34,10 @@ type cause struct {
 
 var (
 	// What bash or dash says of a command that it cannot run. The first group is the shell or its script.
-	cannotRun = regexp.MustCompile(`(?m)^(\S+): (?:(?:line )?\d+: )?(?:exec: )?(.{0,300}?): ` +
+	cannotRun = lazy.Compile(`(?m)^(\S+): (?:(?:line )?\d+: )?(?:exec: )?(.{0,300}?): ` +
 		`(command not found|not found|No such file or directory|Permission denied|Is a directory|cannot execute.{0,100})$`)
 	// What bash says of a command that was killed, before it exits with 128 and the signal's number.
-	wasKilled = regexp.MustCompile(`(?m)^(?:\S+: line \d+: +\d+ )?(?:Killed|Terminated)(?: {2}.*)?$`)
+	wasKilled = lazy.Compile(`(?m)^(?:\S+: line \d+: +\d+ )?(?:Killed|Terminated)(?: {2}.*)?$`)
 )
 
 // causeOf judges an exit by its code, and by errorOutput, the ends of the container's error logs.

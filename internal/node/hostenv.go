@@ -5,10 +5,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strconv"
 
 	"github.com/bobbin-cluster/bobbin/internal/config"
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 )
 
 // addOpensFlags is what <ADD_OPENS> stands for from Java 17 on.
@@ -49,7 +49,7 @@ func readHostEnvironment(settings config.Node) hostEnvironment {
 	return h
 }
 
-var plainMention = regexp.MustCompile(`\$[A-Za-z_]\w*`)
+var plainMention = lazy.Compile(`\$[A-Za-z_]\w*`)
 
 // withAdminEnv returns a copy of env with the site's variables, as Hadoop's
 // Apps.setEnvFromInputProperty adds them: $X is the container's X or else the
@@ -73,7 +73,7 @@ func (h hostEnvironment) withAdminEnv(env map[string]string) map[string]string {
 	return merged
 }
 
-var releaseVersion = regexp.MustCompile(`(?m)^JAVA_VERSION="?(\d+)`)
+var releaseVersion = lazy.Compile(`(?m)^JAVA_VERSION="?(\d+)`)
 
 // javaVersion returns the first number in the version of the node's Java (1 for
 // Java 8), or 0 if there is none. Hadoop asks its own JVM.

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/bobbin-cluster/bobbin/internal/cmdline"
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 	"github.com/bobbin-cluster/bobbin/internal/node/logs"
 )
 
@@ -125,7 +125,7 @@ func (s script) expand(text string) string {
 }
 
 // mention matches $X, ${X and ${#X, or else passes over an escaped character.
-var mention = regexp.MustCompile(`(?s)\\.|\$(?:\{#?)?([A-Za-z_]\w*)`)
+var mention = lazy.Compile(`(?s)\\.|\$(?:\{#?)?([A-Za-z_]\w*)`)
 
 // exportOrder puts each variable after those that it mentions. Names decide the
 // rest, and where a cycle breaks.

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"syscall"
 
 	"github.com/bobbin-cluster/bobbin/internal/config"
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 	"github.com/bobbin-cluster/bobbin/internal/node/accounts"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -70,7 +70,7 @@ func (u users) runAs(ctx context.Context, submitter string) (*syscall.Credential
 
 // A submitter's name becomes part of paths, which go into comma-separated lists
 // and commands that a shell reads.
-var userName = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_.@+-]*\$?$`)
+var userName = lazy.Compile(`^[\pL\pN_][\pL\pM\pN_.@+-]*\$?$`)
 
 func checkUserName(name string) error {
 	if len(name) > 255 || !userName.MatchString(name) {

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/ipc"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/kerberos"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/protocol"
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -24,9 +24,9 @@ const loginTimeout = 15 * time.Second
 
 var (
 	// turnedAway matches what a port says to the callers of another.
-	turnedAway = regexp.MustCompile(`^(SIMPLE authentication is not enabled|Unknown protocol)`)
+	turnedAway = lazy.Compile(`^(SIMPLE authentication is not enabled|Unknown protocol)`)
 	// wantsKerberos matches what a port of a cluster with Kerberos says to a caller without.
-	wantsKerberos = regexp.MustCompile(`^SIMPLE authentication is not enabled.*KERBEROS`)
+	wantsKerberos = lazy.Compile(`^SIMPLE authentication is not enabled.*KERBEROS`)
 )
 
 func (p Peer) showsTicket() bool { return p.config.Login != nil && p.config.Token == nil }

@@ -2,11 +2,11 @@ package runner
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -57,7 +57,7 @@ func describeFailure(failed, count int, first event) string {
 	return fmt.Sprintf("%s with status %d (%s on %s)\n%s", subject, first.End.Status, first.Container, first.Node, first.End.Diagnostics)
 }
 
-var failureSummary = regexp.MustCompile(`^.*index \d+ (?:failed )?with status (\d+) `)
+var failureSummary = lazy.Compile(`^.*index \d+ (?:failed )?with status (\d+) `)
 
 // firstStatus is the exit status for an application that did not succeed.
 func firstStatus(report yarn.ApplicationReport) int {

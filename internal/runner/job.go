@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/client"
 	"github.com/bobbin-cluster/bobbin/internal/config"
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -140,8 +140,8 @@ func (j Job) shipments() ([]shipment, error) {
 }
 
 var (
-	archiveSuffix = regexp.MustCompile(`(?i)\.(zip|jar|tar|tgz|tar\.gz)$`)
-	remoteURL     = regexp.MustCompile(`(?i)^[a-z][a-z0-9]*:/`)
+	archiveSuffix = lazy.Compile(`(?i)\.(zip|jar|tar|tgz|tar\.gz)$`)
+	remoteURL     = lazy.Compile(`(?i)^[a-z][a-z0-9]*:/`)
 	// nodeFiles are in every working directory.
 	nodeFiles = []string{"tmp", "container_tokens", "launch_container.sh"}
 )

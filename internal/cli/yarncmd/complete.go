@@ -3,13 +3,13 @@ package yarncmd
 import (
 	"context"
 	"io"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/urfave/cli/v3"
 
 	"github.com/bobbin-cluster/bobbin/internal/explain"
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 )
 
 // suggestTimeout is how long a key press waits for the ResourceManager.
@@ -21,7 +21,7 @@ type suggester func(context.Context, *session) []suggestion
 type suggestion struct{ word, about string }
 
 // plainWord is what is safe to suggest: bash's script expands each word, and a colon starts the description.
-var plainWord = regexp.MustCompile(`^[\w.-]+$`)
+var plainWord = lazy.Compile(`^[\w.-]+$`)
 
 // complete prints what may come next, for the shell to filter. It is not told the word under
 // the cursor unless that starts with a dash.

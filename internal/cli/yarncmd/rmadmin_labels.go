@@ -2,17 +2,17 @@ package yarncmd
 
 import (
 	"context"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/protocol"
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
 // labelPattern is a name, which the ResourceManager checks, and perhaps whether it is exclusive.
-var labelPattern = regexp.MustCompile(`^([^()]+?)\s*(?:\(\s*(?:exclusive\s*=\s*(true|false)\s*)?\))?$`)
+var labelPattern = lazy.Compile(`^([^()]+?)\s*(?:\(\s*(?:exclusive\s*=\s*(true|false)\s*)?\))?$`)
 
 func addLabels(ctx context.Context, s *session) error {
 	request := &pb.AddLabelsRequest{}

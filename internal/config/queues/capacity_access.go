@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/bobbin-cluster/bobbin/internal/acl"
 	"github.com/bobbin-cluster/bobbin/internal/config"
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 	"github.com/bobbin-cluster/bobbin/internal/sched"
 )
 
@@ -80,7 +80,7 @@ func (c *capacityReader) checkClosed(leaf *capacityQueue) {
 	}
 }
 
-var priorityGroup = regexp.MustCompile(`\[([^\]]+)`)
+var priorityGroup = lazy.Compile(`\[([^\]]+)`)
 
 // readPriorityRights reads groups such as [user=a,b group=g max_priority=5 default_priority=2], and returns the lowest first.
 func (c *capacityReader) readPriorityRights(q *capacityQueue) (rights []sched.PriorityRight) {

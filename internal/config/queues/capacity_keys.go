@@ -2,12 +2,12 @@ package queues
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/bobbin-cluster/bobbin/internal/config"
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 )
 
 // The properties of a queue: what follows its path in a key.
@@ -39,9 +39,9 @@ var (
 		"reservation-enforcement-window", "show-reservations-as-queues",
 	}
 
-	labelKey    = regexp.MustCompile(`^(.*?\.)accessible-node-labels\.([^.]+)\.([^.]+)$`)
-	userKey     = regexp.MustCompile(`^(.*?\.)user-settings\.(.+)\.weight$`)
-	templateEnd = regexp.MustCompile(`\.(leaf-queue-template|auto-queue-creation-v2\.(leaf-|parent-)?template)$`)
+	labelKey    = lazy.Compile(`^(.*?\.)accessible-node-labels\.([^.]+)\.([^.]+)$`)
+	userKey     = lazy.Compile(`^(.*?\.)user-settings\.(.+)\.weight$`)
+	templateEnd = lazy.Compile(`\.(leaf-queue-template|auto-queue-creation-v2\.(leaf-|parent-)?template)$`)
 )
 
 // indexKeys finds the labels and users that keys name.

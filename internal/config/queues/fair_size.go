@@ -4,12 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/xmlconf"
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 	"github.com/bobbin-cluster/bobbin/internal/sched"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -17,11 +17,11 @@ import (
 const maxFairSizeBytes = 4096
 
 var (
-	fairPercentage = regexp.MustCompile(`^(\d+(?:\.\d*)?)\s*%\s*([a-z]*)$`)
+	fairPercentage = lazy.Compile(`^(\d+(?:\.\d*)?)\s*%\s*([a-z]*)$`)
 	// Hadoop drops a fraction, and heeds only the start of the unit.
-	fairAmount = regexp.MustCompile(`(-?\d+)(?:\.\d*)?\s*([a-z]+)`)
+	fairAmount = lazy.Compile(`(-?\d+)(?:\.\d*)?\s*([a-z]+)`)
 	// Hadoop reads "10,000 mb" as 0 mb, and "10.000 mb" as 10.
-	fairSeparator = regexp.MustCompile(`\d[,_'\s\pZ]+\d|\b\d{1,3}\.\d{3}\s*mb`)
+	fairSeparator = lazy.Compile(`\d[,_'\s\pZ]+\d|\b\d{1,3}\.\d{3}\s*mb`)
 
 	errFairSize = errors.New(`want "4096 mb, 2 vcores", "memory-mb=4096, vcores=2", "50%" or "50% memory, 25% cpu"`)
 )

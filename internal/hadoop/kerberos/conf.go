@@ -3,11 +3,12 @@ package kerberos
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 )
 
 // conf is what krb5.conf says that matters here.
@@ -31,9 +32,9 @@ func readConf(paths string) (*conf, error) {
 }
 
 // Kerberos writes a duration as 300, as 1d 2h 30m 15s, or as 2:30:15.
-var durationForms = []*regexp.Regexp{
-	regexp.MustCompile(`^(?:(\d{1,4})d)?\s*(?:(\d{1,6})h)?\s*(?:(\d{1,7})m)?\s*(?:(\d{1,9})s?)?$`),
-	regexp.MustCompile(`^(?:(\d{1,4})-)?(\d{1,6}):(\d\d?)(?::(\d\d?))?$`),
+var durationForms = []lazy.Regexp{
+	lazy.Compile(`^(?:(\d{1,4})d)?\s*(?:(\d{1,6})h)?\s*(?:(\d{1,7})m)?\s*(?:(\d{1,9})s?)?$`),
+	lazy.Compile(`^(?:(\d{1,4})-)?(\d{1,6}):(\d\d?)(?::(\d\d?))?$`),
 }
 
 func (c *conf) duration(name, fallback string) (total time.Duration, _ error) {

@@ -6,10 +6,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 )
 
 const maxIncludeDepth = 8
@@ -52,7 +53,7 @@ func (p *profile) isCurrent() bool {
 }
 
 // includedName leaves out what editors and package managers leave behind.
-var includedName = regexp.MustCompile(`^([\w-]+|[^.].*\.conf)$`)
+var includedName = lazy.Compile(`^([\w-]+|[^.].*\.conf)$`)
 
 func (p *profile) readDir(dir string, depth int) error {
 	p.sources = append(p.sources, stampOf(dir))
@@ -95,8 +96,8 @@ type profileFile struct {
 }
 
 var (
-	directive = regexp.MustCompile(`^(include|includedir|module)\s+([^=\s].*)`)
-	remark    = regexp.MustCompile(`(^|\s)[#;].*`)
+	directive = lazy.Compile(`^(include|includedir|module)\s+([^=\s].*)`)
+	remark    = lazy.Compile(`(^|\s)[#;].*`)
 )
 
 func (f *profileFile) readLine(line string) error {

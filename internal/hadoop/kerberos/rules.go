@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 )
 
 // Rules are hadoop.security.auth_to_local, which turns principals into user names. The first that applies decides.
@@ -24,8 +26,8 @@ type rule struct {
 }
 
 var (
-	ruleSyntax = regexp.MustCompile(`^(?:DEFAULT|RULE:\[(\d+):([^\]]*)\](\([^)]*\))?(?:(s)/([^/]*)/([^/]*)/(g)?)?)/?(L)?`)
-	parameter  = regexp.MustCompile(`\$\d*`)
+	ruleSyntax = lazy.Compile(`^(?:DEFAULT|RULE:\[(\d+):([^\]]*)\](\([^)]*\))?(?:(s)/([^/]*)/([^/]*)/(g)?)?)/?(L)?`)
+	parameter  = lazy.Compile(`\$\d*`)
 )
 
 // ParseRules reads rules, which white space separates. It also refuses those on which Hadoop fails only when it applies them.

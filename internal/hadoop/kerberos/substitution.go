@@ -7,10 +7,12 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 )
 
 // nestedClass finds Java's [a[b]] and [a&&b], which Go would take for something else.
-var nestedClass = regexp.MustCompile(`^(?:\\Q.*?\\E|\\[^Q]|[^\\[]|\[(?:\\.|[^\\\]\[])*\])*\[(?:\\.|[^\\\]])*(?:\[|&&)`)
+var nestedClass = lazy.Compile(`^(?:\\Q.*?\\E|\\[^Q]|[^\\[]|\[(?:\\.|[^\\\]\[])*\])*\[(?:\\.|[^\\\]])*(?:\[|&&)`)
 
 // compileJava compiles an expression, between two others, if it means in Go what it does in Java.
 func compileJava(before, expression, after string) (*regexp.Regexp, error) {
@@ -31,7 +33,7 @@ type substitution struct {
 	again *regexp.Regexp
 }
 
-var replacementPart = regexp.MustCompile(`(?s)\\.?|\$\{\w*\}|\$\d*|[^\\$]+`)
+var replacementPart = lazy.Compile(`(?s)\\.?|\$\{\w*\}|\$\d*|[^\\$]+`)
 
 func parseSubstitution(from, to string, all bool) (s *substitution, err error) {
 	s = new(substitution)

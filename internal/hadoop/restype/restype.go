@@ -6,7 +6,8 @@ import (
 	"fmt"
 	"math"
 	"math/big"
-	"regexp"
+
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 )
 
 // MaxAmount is 1Pi, the most of a custom type that a container or a node may have.
@@ -16,7 +17,7 @@ const MaxAmount = 1 << 50
 const maxName = 256
 
 // namePattern is a name that starts with a letter, after an optional namespace in the form of a host name.
-var namePattern = regexp.MustCompile(`^((` + hostLabel + `\.)*` + hostLabel + `/)?[A-Za-z][\w.-]*$`)
+var namePattern = lazy.Compile(`^((` + hostLabel + `\.)*` + hostLabel + `/)?[A-Za-z][\w.-]*$`)
 
 const hostLabel = `[A-Za-z0-9]([A-Za-z0-9-]*[A-Za-z0-9])?`
 

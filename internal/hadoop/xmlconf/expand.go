@@ -2,8 +2,9 @@ package xmlconf
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
+
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 )
 
 const (
@@ -13,7 +14,7 @@ const (
 )
 
 // A name holds no "$", so the innermost of nested references matches first.
-var reference = regexp.MustCompile(`\$\{[^}$ ]+\}`)
+var reference = lazy.Compile(`\$\{[^}$ ]+\}`)
 
 // A Scope says what references stand for. Each function reports whether it knows the name.
 type Scope struct {

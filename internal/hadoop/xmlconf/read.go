@@ -15,13 +15,14 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 )
 
 const (
@@ -131,8 +132,8 @@ func (l *loader) read(path string) ([]byte, error) {
 }
 
 var (
-	declaration      = regexp.MustCompile(`^<\?xml\s[^<>]*\?>`)
-	declaredEncoding = regexp.MustCompile(`\sencoding\s*=\s*["']([^"']*)`)
+	declaration      = lazy.Compile(`^<\?xml\s[^<>]*\?>`)
+	declaredEncoding = lazy.Compile(`\sencoding\s*=\s*["']([^"']*)`)
 )
 
 // decode returns the document in UTF-8, going by its byte order mark or else

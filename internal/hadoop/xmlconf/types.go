@@ -4,10 +4,11 @@ import (
 	"errors"
 	"math"
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 )
 
 // The parsers' errors give the cause alone. The caller knows the key, and
@@ -48,7 +49,7 @@ func ParseInt(text string, bits int) (int64, error) {
 var errTooLarge = errors.New("the number is too large")
 
 // Java allows a type suffix, and Hadoop's own defaults use it ("1.0f").
-var decimal = regexp.MustCompile(`^([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)[fFdD]?$`)
+var decimal = lazy.Compile(`^([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)[fFdD]?$`)
 
 // ParseFloat reads a finite decimal number.
 func ParseFloat(text string) (float64, error) {
@@ -124,4 +125,4 @@ func ParseAddress(text string, defaultPort int) (host string, port int, err erro
 	return u.Hostname(), int(n), nil
 }
 
-var hostPort = regexp.MustCompile(`^([\w.-]+|\[.+\])(:\d*)?$`)
+var hostPort = lazy.Compile(`^([\w.-]+|\[.+\])(:\d*)?$`)

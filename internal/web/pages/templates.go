@@ -7,12 +7,12 @@ import (
 	"html/template"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 	"sync"
 	"unicode/utf8"
 
 	"github.com/bobbin-cluster/bobbin/internal/explain"
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 	"github.com/bobbin-cluster/bobbin/internal/web/source"
 	"github.com/bobbin-cluster/bobbin/internal/web/ui"
 	"github.com/bobbin-cluster/bobbin/yarn"
@@ -65,15 +65,13 @@ func cut(text string, most int) string {
 	return text[:most] + "…"
 }
 
-var idInText = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\b(?:application|appattempt|container)_[0-9_e]*[0-9]\b`)
-})
+var idInText = lazy.Compile(`\b(?:application|appattempt|container)_[0-9_e]*[0-9]\b`)
 
 // linked cuts a sentence into pieces, of which those that are ids have addresses.
 func linked(text string) (pieces []ui.Link) {
 	text = explain.Inert(text)
 	from := 0
-	for _, at := range idInText().FindAllStringIndex(text, -1) {
+	for _, at := range idInText.FindAllStringIndex(text, -1) {
 		if id, found := explain.FindID(text[at[0]:at[1]]); found {
 			pieces, from = append(pieces, ui.Link{Text: text[from:at[0]]}, ui.Link{Text: text[at[0]:at[1]], URL: idURL(id)}), at[1]
 		}

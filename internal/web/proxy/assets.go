@@ -6,12 +6,12 @@ import (
 	"net/http"
 	"net/netip"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -22,12 +22,12 @@ import (
 // are served without a ticket to an address at which a permitted viewer has just opened one of the application's pages.
 
 var (
-	assetPath = regexp.MustCompile(`^[\w./@~+-]+\.(js|mjs|css|woff2?|ttf|otf|eot|png|gif|jpe?g|svg|ico|webp)$`)
+	assetPath = lazy.Compile(`^[\w./@~+-]+\.(js|mjs|css|woff2?|ttf|otf|eot|png|gif|jpe?g|svg|ico|webp)$`)
 	// fixturePath is what comes with a framework. An image elsewhere may show the application's data.
-	fixturePath = regexp.MustCompile(`\.(js|mjs|css|woff2?|ttf|otf|eot)$|^(static|assets)/`)
-	scriptType  = regexp.MustCompile(`^(text|application)/(x-)?(java|ecma)script$`)
+	fixturePath = lazy.Compile(`\.(js|mjs|css|woff2?|ttf|otf|eot)$|^(static|assets)/`)
+	scriptType  = lazy.Compile(`^(text|application)/(x-)?(java|ecma)script$`)
 	// Servers often do not know a font's type.
-	fontType = regexp.MustCompile(`^(font/.*|application/(.*font.*|octet-stream)|)$`)
+	fontType = lazy.Compile(`^(font/.*|application/(.*font.*|octet-stream)|)$`)
 
 	errNoAsset = errors.New("not an asset")
 )

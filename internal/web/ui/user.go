@@ -5,10 +5,9 @@ import (
 	"html"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
-	"sync"
 
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 	"github.com/bobbin-cluster/bobbin/internal/web/httpd"
 )
 
@@ -19,7 +18,7 @@ const maxCarriedBytes = 255
 const userField = `<input type="hidden" name="` + httpd.UserParameter + `">`
 
 // localLink can match only markup, as templates escape every quotation mark in a text.
-var localLink = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`<a [^>]*?\bhref="(?:\?|/[^/"]|/")[^>]*>`) })
+var localLink = lazy.Compile(`<a [^>]*?\bhref="(?:\?|/[^/"]|/")[^>]*>`)
 
 // carryUser works on the finished page, so that no template can forget a link.
 func carryUser(page []byte, user string) []byte {
