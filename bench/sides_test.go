@@ -13,6 +13,7 @@ type side struct {
 	maker    stock.Implementation
 	settings stock.Settings
 	jvm      []string
+	classes  stock.Classpath
 }
 
 var (
@@ -44,7 +45,7 @@ func (s side) withJVM(options ...string) side {
 func (s side) start(t testing.TB, nodes int, site stock.Settings) *stock.Cluster {
 	t.Helper()
 	stock.NeedIsolation(t)
-	return stock.Production{Maker: s.maker, Nodes: nodes, Settings: s.settings.With(site), JVM: s.jvm, Binary: *binary}.Start(t)
+	return stock.Production{Maker: s.maker, Nodes: nodes, Settings: s.settings.With(site), JVM: s.jvm, Classes: s.classes, Binary: *binary}.Start(t)
 }
 
 // inTurn runs a benchmark for each side, with nothing of the others left running.

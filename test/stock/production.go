@@ -15,6 +15,8 @@ type Production struct {
 	Settings Settings
 	// JVM has the options of Hadoop's daemons, which log only warnings.
 	JVM []string
+	// Classes are those of Hadoop's daemons, from [Compile], and [Hadoop] if empty.
+	Classes Classpath
 	// Binary is Bobbin's, and [Binary] if empty.
 	Binary string
 }
@@ -49,12 +51,15 @@ func (p Production) commandLine(impl Implementation, t testing.TB, role, confDir
 		"log4j.properties": strings.Replace(log4jSettings, "=INFO", "=WARN", 1),
 		"hosts":            hostsFile(t),
 	})
+	if p.Classes == nil {
+		p.Classes = Hadoop(t)
+	}
 	return slices.Concat([]string{"java"}, p.JVM, []string{
 		"--add-opens=java.base/java.lang=ALL-UNNAMED",
 		"-Djava.net.preferIPv4Stack=true", // as Hadoop's scripts have it
 		"-Djava.io.tmpdir=" + t.TempDir(),
 		"-Djdk.net.hosts.file=" + filepath.Join(confDir, "hosts"),
-		"-cp", Hadoop(t).With(confDir).String(),
+		"-cp", p.Classes.With(confDir).String(),
 		hadoopMainClass[role],
 	})
 }
