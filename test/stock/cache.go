@@ -96,6 +96,7 @@ var (
 	interopBundles = []bundle{
 		s3aJars,
 		spark3Home,
+		sparkShuffleJars,
 		skeinPackages,
 	}
 )

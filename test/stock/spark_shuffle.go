@@ -1,12 +1,27 @@
 package stock
 
 import (
+	_ "embed" // for the pin
 	"errors"
+	"path/filepath"
 	"strconv"
 	"testing"
 
 	"golang.org/x/sys/unix"
 )
+
+var (
+	//go:embed spark_shuffle.xml
+	sparkShufflePin string
+
+	sparkShuffleJars = bundle{"spark-shuffle", sparkShufflePin, hadoopJars.tools, downloadHadoop}
+)
+
+// SparkShuffleJars returns what Hadoop's NodeManager needs besides [SparkShuffle], or skips the test. [FetchForInterop] gets the jars.
+func SparkShuffleJars(t testing.TB) Settings {
+	t.Helper()
+	return Settings{"yarn.nodemanager.aux-services.spark_shuffle.classpath": filepath.Join(sparkShuffleJars.need(t), "*")}
+}
 
 // SparkShuffle returns the settings that run spark_shuffle on a cluster of so many nodes.
 func SparkShuffle(t testing.TB, nodes int) Settings {
