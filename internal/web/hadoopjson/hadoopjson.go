@@ -53,7 +53,9 @@ func (k Kind) Errorf(format string, args ...any) error {
 // SetHeaders prepares a reply whose JSON the caller writes.
 func SetHeaders(w http.ResponseWriter) {
 	w.Header().Set("Content-Type", "application/json;charset=utf-8")
-	w.Header().Set("Cache-Control", "no-cache")
+	if w.Header().Get("Cache-Control") != "no-store" { // which is stricter
+		w.Header().Set("Cache-Control", "no-cache")
+	}
 }
 
 // Write sends a value as JSON.

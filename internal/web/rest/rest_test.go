@@ -17,7 +17,9 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/bobbin-cluster/bobbin/internal/cluster"
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/ipc"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/token"
 	"github.com/bobbin-cluster/bobbin/internal/sched"
 	"github.com/bobbin-cluster/bobbin/internal/web/source"
 	"github.com/bobbin-cluster/bobbin/yarn"
@@ -249,5 +251,18 @@ func BenchmarkEncoding(b *testing.B) {
 		w := &discarding{ResponseWriter: httptest.NewRecorder()}
 		routes.ServeHTTP(w, httptest.NewRequestWithContext(b.Context(), http.MethodGet, Prefix+"/apps", nil))
 		b.SetBytes(w.size)
+	}
+}
+
+func (*stub) IssueToken(_ context.Context, caller source.Caller, renewer string) (yarn.Token, time.Time, error) {
+	return token.Delegation{Owner: caller.User, Renewer: renewer}.Sign(token.Key{}), time.Now(), nil
+}
+
+func TestNoCacheMayKeepAToken(t *testing.T) {
+	w, r := httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", strings.NewReader(`{"renewer":"yarn"}`))
+	c := &call{cluster: &stub{}, w: w, r: r, caller: source.Caller{User: "alice", Proof: ipc.Kerberos}}
+	c.finish(issueToken(c))
+	if got := w.Result().Header.Get("Cache-Control"); w.Code != http.StatusOK || got != "no-store" { //nolint:bodyclose // a recorder's
+		t.Errorf("status %d, Cache-Control %q: %s", w.Code, got, w.Body)
 	}
 }
