@@ -1,30 +1,14 @@
 package httpd
 
 import (
-	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
-	"strings"
 	"testing"
-
-	"golang.org/x/time/rate"
 
 	"github.com/bobbin-cluster/bobbin/internal/config"
 )
-
-func TestFailedHandshakesDoNotFloodTheLog(t *testing.T) {
-	var logged strings.Builder
-	l := serverLog{slog.New(slog.NewTextHandler(&logged, nil)), &rate.Sometimes{First: 1}}
-	for range 3 {
-		fmt.Fprintln(l, "http: TLS handshake error from 127.0.0.1:1: EOF")
-		fmt.Fprintln(l, "http: panic serving 127.0.0.1:1")
-	}
-	if text := logged.String(); strings.Count(text, "handshake") != 1 || strings.Count(text, "panic") != 3 {
-		t.Errorf("the log has:\n%s", text)
-	}
-}
 
 func TestASiteMayRequireAName(t *testing.T) {
 	keys, err := LoadKeys(config.WebSecurity{Port: config.WebPort{NameRequired: true}}, slog.Default())

@@ -16,9 +16,13 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
+	"golang.org/x/time/rate"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// net/http lingers for half a second on a connection whose body it has refused.
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("net/http.(*conn).closeWriteAndWait"))
+}
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -161,4 +165,16 @@ func TestAHijackedConnectionEndsWithItsHandler(t *testing.T) {
 		}
 	})
 	p.dial(1).send("GET", "/").want("dropped")
+}
+
+func TestFailedHandshakesDoNotFloodTheLog(t *testing.T) {
+	var logged strings.Builder
+	l := serverLog{slog.New(slog.NewTextHandler(&logged, nil)), &rate.Sometimes{First: 1}}
+	for range 3 {
+		fmt.Fprintln(l, "http: TLS handshake error from 127.0.0.1:1: EOF")
+		fmt.Fprintln(l, "http: panic serving 127.0.0.1:1")
+	}
+	if text := logged.String(); strings.Count(text, "handshake") != 1 || strings.Count(text, "panic") != 3 {
+		t.Errorf("the log has:\n%s", text)
+	}
 }
