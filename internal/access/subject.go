@@ -28,6 +28,11 @@ func (p *Policy) Subject(ctx context.Context, caller ipc.Caller) Subject {
 	}
 }
 
+// IsAdmin is [Subject.IsAdmin] for a caller of whom nothing else is asked.
+func (p *Policy) IsAdmin(ctx context.Context, caller ipc.Caller) bool {
+	return p.Subject(ctx, caller).IsAdmin()
+}
+
 // User has the groups too, or none if they cannot be found.
 func (s Subject) User() acl.User {
 	groups, _ := s.groups() // the memo has logged it

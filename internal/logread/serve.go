@@ -1,7 +1,6 @@
 package logread
 
 import (
-	"encoding/json"
 	"net/http"
 
 	"github.com/bobbin-cluster/bobbin/internal/web/httpd"
@@ -28,6 +27,5 @@ func (l Listing) Serve(w http.ResponseWriter) {
 	if w.Header().Set(StateHeader, Complete); l.Growing {
 		w.Header().Set(StateHeader, Growing)
 	}
-	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(l.Files) // fails only if the client has left
+	httpd.WriteJSON(w, http.StatusOK, l.Files)
 }

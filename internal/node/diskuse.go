@@ -3,7 +3,6 @@ package node
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"net/http"
@@ -11,6 +10,7 @@ import (
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/node/disks"
+	"github.com/bobbin-cluster/bobbin/internal/web/httpd"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -64,8 +64,7 @@ func (n *Node) diskUseHandler() http.HandlerFunc {
 			}
 			reply = uses[0]
 		}
-		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(reply) // fails only if the client has left
+		httpd.WriteJSON(w, http.StatusOK, reply)
 	}
 }
 

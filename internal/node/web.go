@@ -27,7 +27,7 @@ func (n *Node) serveWeb(listener net.Listener, keys *httpd.Keys) {
 	routes.Handle("GET /api/v1/applications/{application}", diskUse)
 	n.serveMonitoring(routes)
 	n.routes = routes
-	n.web = httpd.New(listener, httpd.Trust{Names: n.settings.WebNames, Keys: keys, ActFor: n.actFor, IsAdmin: n.isAdmin}, routes, n.log)
+	n.web = httpd.New(listener, httpd.Trust{Names: n.settings.WebNames, Keys: keys, ActFor: n.actFor, IsAdmin: n.policy.IsAdmin}, routes, n.log)
 	n.workers.Go(n.web.Serve)
 }
 
@@ -37,10 +37,6 @@ func (n *Node) actFor(ctx context.Context, caller ipc.Caller) error {
 		return nil
 	}
 	return n.policy.CheckProxy(ctx, caller.RealUser, caller.User, caller.Addr)
-}
-
-func (n *Node) isAdmin(ctx context.Context, caller ipc.Caller) bool {
-	return n.policy.Subject(ctx, caller).IsAdmin()
 }
 
 // Routes are the patterns of the web port.

@@ -19,7 +19,7 @@ func (rm *RM) webBackend() web.Backend {
 	backend := web.Backend{
 		Why: rm.why, Health: rm.health, Unready: rm.unready, Metrics: rm.meters.Handler(rm.version, rm.scrape),
 		Routes: rm.routes, Vouch: rm.proxy.Vouches, Open: rm.proxy.Admits,
-		ActFor: actFor(rm.policy), IsAdmin: isAdmin(rm.policy), Delegated: rm.verifyDelegation,
+		ActFor: actFor(rm.policy), IsAdmin: rm.policy.IsAdmin, Delegated: rm.verifyDelegation,
 	}
 	if rm.local {
 		backend.Why = rm.whyLocally
@@ -32,10 +32,6 @@ func actFor(policy *access.Policy) func(context.Context, ipc.Caller) error {
 	return func(ctx context.Context, caller ipc.Caller) error {
 		return policy.CheckProxy(ctx, caller.RealUser, caller.User, caller.Addr)
 	}
-}
-
-func isAdmin(policy *access.Policy) func(context.Context, ipc.Caller) bool {
-	return func(ctx context.Context, caller ipc.Caller) bool { return policy.Subject(ctx, caller).IsAdmin() }
 }
 
 // Routes are the patterns of the web port.

@@ -114,7 +114,7 @@ func (s *standby) service() service {
 			return s.refusal()
 		},
 		web: web.Backend{
-			Health: s.health, ActFor: actFor(s.policy), IsAdmin: isAdmin(s.policy), StandbyRoutes: map[string]http.Handler{rest.InfoPath: rest.Standby(s.version)},
+			Health: s.health, ActFor: actFor(s.policy), IsAdmin: s.policy.IsAdmin, StandbyRoutes: map[string]http.Handler{rest.InfoPath: rest.Standby(s.version)},
 			Metrics: metrics.NewMeters("rm").Handler(s.version, func(scrape *metrics.Scrape) { scrapeHealth(scrape, s.health()) }),
 		},
 	}

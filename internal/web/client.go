@@ -19,6 +19,8 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/ipc"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/protocol"
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/token"
+	"github.com/bobbin-cluster/bobbin/internal/peer"
 	"github.com/bobbin-cluster/bobbin/internal/web/httpd"
 )
 
@@ -45,6 +47,15 @@ type Client struct {
 	Web config.WebSecurity
 	// Token, if set, is a delegation token in Hadoop's URL form, and stands for the ticket.
 	Token string
+}
+
+// ClientFor asks as a caller, who is the same user on the web port as on the others.
+func ClientFor(caller peer.Caller) Client {
+	c := Client{ResourceManager: caller.Site.ClientAddresses, User: caller.UserName(), RPC: caller.RPC(protocol.Client), Web: caller.Site.Web}
+	if t := caller.RMToken(); !t.IsZero() {
+		c.Token = token.Encode(t)
+	}
+	return c
 }
 
 // Why asks about a subject, which may be as it was pasted. A refusal is an *Error.

@@ -47,7 +47,7 @@ func whileActive(backend Backend, routes httpd.Routes) httpd.Routes {
 		if len(h.Problems) == 0 {
 			h.Problems, status = []string{}, http.StatusOK
 		}
-		WriteJSON(w, status, h)
+		httpd.WriteJSON(w, status, h)
 	})
 	// Load balancers in front of Hadoop ask this, and go by these statuses.
 	mux.HandleFunc("GET /isActive", func(w http.ResponseWriter, _ *http.Request) {
@@ -83,7 +83,7 @@ func (b Backend) divert(w http.ResponseWriter, r *http.Request) bool {
 func sendOn(w http.ResponseWriter, r *http.Request, h Health) {
 	if h.Leader == "" {
 		w.Header().Set("Retry-After", "1")
-		WriteJSON(w, http.StatusServiceUnavailable, Unavailable.Errorf("%s", strings.Join(append([]string{"There is no active RM right now."}, h.Problems...), " ")))
+		httpd.WriteJSON(w, http.StatusServiceUnavailable, Unavailable.Errorf("%s", strings.Join(append([]string{"There is no active RM right now."}, h.Problems...), " ")))
 		return
 	}
 	there := url.URL{Scheme: httpd.Scheme(r), Host: h.Leader, Path: r.URL.Path, RawPath: r.URL.RawPath, RawQuery: r.URL.RawQuery}

@@ -6,9 +6,7 @@ package web
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -95,14 +93,14 @@ func (s *Server) Close() error {
 func (s *Server) serveWhy(w http.ResponseWriter, r *http.Request) {
 	explanation, err := s.Explain(r.Context(), httpd.User(r), r.PathValue("subject"))
 	if err == nil {
-		WriteJSON(w, http.StatusOK, explanation)
+		httpd.WriteJSON(w, http.StatusOK, explanation)
 		return
 	}
 	failure, worded := errors.AsType[*Error](err)
 	if !worded {
 		failure = Unavailable.Errorf("%v", err)
 	}
-	WriteJSON(w, failure.Status(), failure)
+	httpd.WriteJSON(w, failure.Status(), failure)
 }
 
 func checkSubject(subject string) error {
@@ -110,48 +108,4 @@ func checkSubject(subject string) error {
 		return BadSubject.Errorf("Name an application, attempt, container, node or queue, in at most %d KiB.", maxSubjectBytes>>10)
 	}
 	return nil
-}
-
-// WriteJSON answers a request under /api/v1.
-func WriteJSON(w http.ResponseWriter, status int, value any) {
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("Cache-Control", "no-store")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(value) // the caller has gone
-}
-
-// Error is the body of an answer that is not 200.
-type Error struct {
-	Reason  Reason `json:"error"`
-	Message string `json:"message"`
-}
-
-func (e *Error) Error() string { return e.Message }
-
-// Status is the HTTP status to send it with.
-func (e *Error) Status() int { return statuses[e.Reason] }
-
-// Reason is a kind of Error. Its values are kept from release to release.
-type Reason string
-
-// The reasons.
-const (
-	BadSubject  Reason = "bad-subject"
-	Forbidden   Reason = "forbidden"
-	Unknown     Reason = "unknown"
-	NotKept     Reason = "not-kept"
-	Unavailable Reason = "unavailable"
-)
-
-var statuses = map[Reason]int{
-	BadSubject:  http.StatusBadRequest,
-	Forbidden:   http.StatusForbidden,
-	Unknown:     http.StatusNotFound,
-	NotKept:     http.StatusGone,
-	Unavailable: http.StatusServiceUnavailable,
-}
-
-// Errorf makes an Error for this reason.
-func (r Reason) Errorf(format string, args ...any) *Error {
-	return &Error{r, fmt.Sprintf(format, args...)}
 }

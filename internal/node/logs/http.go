@@ -2,7 +2,6 @@ package logs
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -157,11 +156,6 @@ func (s *server) explain(err error, app yarn.ApplicationID, subject fmt.Stringer
 	}
 }
 
-func writeJSON(w http.ResponseWriter, value any) {
-	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(value) // fails only if the client has left
-}
-
 func (s *server) serveContainers(w http.ResponseWriter, r *http.Request) {
 	logread.KeepInert(w)
 	id, err := yarn.ParseApplicationID(r.PathValue("application"))
@@ -178,7 +172,7 @@ func (s *server) serveContainers(w http.ResponseWriter, r *http.Request) {
 		refuseInText(w, r, s.explain(err, id, id))
 		return
 	}
-	writeJSON(w, containers)
+	httpd.WriteJSON(w, http.StatusOK, containers)
 }
 
 func (s *server) serveList(w http.ResponseWriter, _ *http.Request, id yarn.ContainerID) error {
@@ -200,7 +194,7 @@ func (s *server) serveClues(w http.ResponseWriter, r *http.Request, id yarn.Cont
 	defer cancel()
 	found, err := s.searcher.Search(ctx, id, 0)
 	if err = s.stillHere(id.Attempt.Application, err); err == nil {
-		writeJSON(w, found)
+		httpd.WriteJSON(w, http.StatusOK, found)
 	}
 	return err
 }

@@ -2,18 +2,13 @@ package httpd
 
 import (
 	"cmp"
-	"crypto/tls"
-	"errors"
 	"net"
 	"net/http"
 	"net/netip"
-	"net/url"
 	"strings"
 
 	"github.com/bobbin-cluster/bobbin/internal/config"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/ipc"
-	"github.com/bobbin-cluster/bobbin/internal/hadoop/spnego"
-	"github.com/bobbin-cluster/bobbin/internal/web/certs"
 )
 
 // These are Hadoop's.
@@ -22,12 +17,12 @@ const (
 	UserParameter = "user.name"
 	// OnBehalfParameter is where a gateway such as Hue names its own user. It must not lend that one its rights.
 	OnBehalfParameter = "doAs"
-	// A delegation token is in one of these, or in rmTokenHeader.
+	// A delegation token is in one of these.
 	TokenParameter = "delegation"
 	TokenHeader    = "X-Hadoop-Delegation-Token"
+	RMTokenHeader  = "Hadoop-YARN-RM-Delegation-Token"
 
-	rmTokenHeader = "Hadoop-YARN-RM-Delegation-Token"
-	anonymous     = "dr.who"
+	anonymous = "dr.who"
 )
 
 // provedKey has the Caller of each request to a port with Kerberos.
@@ -61,9 +56,6 @@ func Peer(r *http.Request) netip.Addr { return addressOf(r).AddrPort().Addr().Un
 // User is whom a request is for.
 func User(r *http.Request) string { return Caller(r).User }
 
-// RealUser is who acts for the User, or "".
-func RealUser(r *http.Request) string { return Caller(r).RealUser }
-
 // TakesNames reports whether the port takes UserParameter on trust.
 func TakesNames(r *http.Request) bool { return r.Context().Value(provedKey{}) == nil }
 
@@ -77,7 +69,7 @@ func ClaimedName(r *http.Request) string {
 
 // HasTokenHeader reports whether a request has a delegation token where clients repeat it to whatever server they are redirected to.
 func HasTokenHeader(r *http.Request) bool {
-	return !TakesNames(r) && (r.Header.Get(TokenHeader) != "" || r.Header.Get(rmTokenHeader) != "")
+	return !TakesNames(r) && (r.Header.Get(TokenHeader) != "" || r.Header.Get(RMTokenHeader) != "")
 }
 
 // Scheme is the port's, and so that of every daemon's.
@@ -89,20 +81,4 @@ func WithScheme(scheme, link string) string {
 		return scheme + "://" + rest
 	}
 	return link
-}
-
-// Naming returns the parameters with which this process calls a port for a user.
-func Naming(site config.WebSecurity, user string) url.Values {
-	query := url.Values{UserParameter: {user}} // Hadoop's ports may go by it even with Kerberos
-	if site.Login != nil {
-		if self, err := site.Login.User(); err != nil || self != user {
-			query.Set(OnBehalfParameter, user)
-		}
-	}
-	return query
-}
-
-// IsDistrust reports whether a call failed over a ticket or a certificate, and not for want of an answer.
-func IsDistrust(err error) bool {
-	return errors.As(err, new(*spnego.TicketError)) || errors.As(err, new(*tls.CertificateVerificationError)) || errors.As(err, new(certs.TrustError))
 }

@@ -3,7 +3,6 @@ package logrelay
 import (
 	"cmp"
 	"errors"
-	"io"
 	"net/http"
 	"strconv"
 
@@ -41,10 +40,6 @@ func serveFromStart(w http.ResponseWriter, r *http.Request, t target) error {
 		return err
 	}
 	defer log.Close() //nolint:errcheck // only read
-	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	w.Header().Set("Content-Length", strconv.FormatInt(log.Length, 10))
-	if r.Method != http.MethodHead {
-		_, _ = io.Copy(w, log) // a reply that falls short of its length shows that
-	}
+	sendText(w, r, http.StatusOK, log, log.Length)
 	return nil
 }

@@ -7,14 +7,10 @@ package logrelay
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"net/http"
-	"strconv"
-	"strings"
 
 	"github.com/bobbin-cluster/bobbin/internal/logclue"
 	"github.com/bobbin-cluster/bobbin/internal/logfind"
@@ -121,12 +117,12 @@ func statusOf(err error) int {
 func (relay *relay) serveViewer(w http.ResponseWriter, r *http.Request) {
 	t, status, err := relay.find(r)
 	if err != nil {
-		ui.Error(w, r, status, err.Error(), ui.Link{Text: "Applications", URL: "/cluster/apps"})
+		ui.Error(w, r, status, err.Error(), ui.ApplicationsLink)
 		return
 	}
 	t.release()
 	app, page := t.id.Attempt.Application, "/cluster/container/"+t.id.String()
-	trail := []ui.Link{{Text: "Applications", URL: "/cluster/apps"}}
+	trail := []ui.Link{ui.ApplicationsLink}
 	if t.known {
 		trail = append(trail, ui.Link{Text: app.String(), URL: source.PagePath(app)})
 	}
@@ -153,8 +149,7 @@ func serveList(w http.ResponseWriter, r *http.Request, t target) error {
 func (relay *relay) serveClues(w http.ResponseWriter, r *http.Request, t target) error {
 	found, err := relay.clues(r.Context(), t)
 	if err == nil {
-		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(found) // the visitor has gone
+		httpd.WriteJSON(w, http.StatusOK, found)
 	}
 	return err
 }
@@ -167,47 +162,4 @@ func (relay *relay) serveSearch(w http.ResponseWriter, r *http.Request, t target
 	return logfind.Serve(w, func(tell func(logfind.Event) error) error {
 		return relay.search(r.Context(), t, r.PathValue("file"), query, tell)
 	})
-}
-
-func serveFile(w http.ResponseWriter, r *http.Request, t target) error {
-	span, ranged := spanOf(r.Header.Get("Range"))
-	log, err := t.Open(r.Context(), t.id, r.PathValue("file"), span)
-	if err != nil {
-		return err
-	}
-	defer log.Close() //nolint:errcheck // only read
-	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	w.Header().Set("Accept-Ranges", "bytes")
-	w.Header().Set("Content-Length", strconv.FormatInt(log.Length, 10))
-	switch {
-	case !ranged || log.Size == 0:
-	case log.Length == 0:
-		w.Header().Set("Content-Range", fmt.Sprintf("bytes */%d", log.Size))
-		w.WriteHeader(http.StatusRequestedRangeNotSatisfiable)
-	default:
-		w.Header().Set("Content-Range", fmt.Sprintf("bytes %d-%d/%d", log.Offset, log.Offset+log.Length-1, log.Size))
-		w.WriteHeader(http.StatusPartialContent)
-	}
-	if r.Method != http.MethodHead {
-		_, _ = io.Copy(w, log) // a reply that falls short of its length shows that
-	}
-	return nil
-}
-
-// spanOf reads a Range header that has one range. HTTP lets any other be answered with the whole.
-func spanOf(header string) (span logread.Span, ranged bool) {
-	bounds, isBytes := strings.CutPrefix(header, "bytes=")
-	left, right, isRange := strings.Cut(bounds, "-")
-	first, noFirst := strconv.ParseUint(left, 10, 62)
-	last, noLast := strconv.ParseUint(right, 10, 62)
-	switch {
-	case !isBytes || !isRange:
-	case left == "" && noLast == nil:
-		return logread.Span{From: -int64(last), Length: int64(last)}, true
-	case noFirst == nil && right == "":
-		return logread.Span{From: int64(first), Length: logread.Rest}, true
-	case noFirst == nil && noLast == nil && first <= last:
-		return logread.Span{From: int64(first), Length: int64(last - first + 1)}, true
-	}
-	return logread.Span{Length: logread.Rest}, false
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/internal/explain"
 	"github.com/bobbin-cluster/bobbin/internal/web"
+	"github.com/bobbin-cluster/bobbin/internal/web/httpd"
 	"github.com/bobbin-cluster/bobbin/internal/web/source"
 	"github.com/bobbin-cluster/bobbin/internal/web/trend"
 	"github.com/bobbin-cluster/bobbin/yarn"
@@ -26,9 +27,9 @@ func (serve jsonRoute) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer cancel()
 	if value, err := serve(r.WithContext(ctx)); err != nil {
 		failure := failureOf(err)
-		web.WriteJSON(w, failure.Status(), failure)
+		httpd.WriteJSON(w, failure.Status(), failure)
 	} else {
-		web.WriteJSON(w, http.StatusOK, value)
+		httpd.WriteJSON(w, http.StatusOK, value)
 	}
 }
 

@@ -150,8 +150,6 @@ func (m *measurement) table(r *http.Request) (t containerTable) {
 	return t
 }
 
-var applicationsLink = ui.Link{Text: "Applications", URL: "/cluster/apps"}
-
 func (s *site) application(w http.ResponseWriter, r *http.Request) error {
 	id, err := pathID(r, yarn.ParseApplicationID, "an application")
 	if err != nil {
@@ -172,7 +170,7 @@ func (s *site) application(w http.ResponseWriter, r *http.Request) error {
 		// Uploads is nil if its logs are not aggregated.
 		Uploads *aggregation
 	}{TakesNames: httpd.TakesNames(r), MayKill: !app.State.Ended() && s.cluster.MayModify(source.CallerOf(r), id)}
-	page := ui.Page{Title: nameOf(app.ApplicationReport), Section: ui.Applications, Trail: []ui.Link{applicationsLink}, Data: &data}
+	page := ui.Page{Title: nameOf(app.ApplicationReport), Section: ui.Applications, Trail: []ui.Link{ui.ApplicationsLink}, Data: &data}
 	if app.Withheld {
 		data.App, data.Withheld, page.Refresh = rowOf(app.ApplicationReport), notViewable(r, id).Error(), refreshEvery
 		return s.render(applicationPage, w, r, page)
@@ -198,7 +196,7 @@ func isPage(trackingURL string) bool {
 }
 
 func trailTo(app yarn.ApplicationReport) []ui.Link {
-	return []ui.Link{applicationsLink, {Text: line(cut(nameOf(app), 60)), URL: source.PagePath(app.ID)}}
+	return []ui.Link{ui.ApplicationsLink, {Text: line(cut(nameOf(app), 60)), URL: source.PagePath(app.ID)}}
 }
 
 func (s *site) attempt(w http.ResponseWriter, r *http.Request) error {

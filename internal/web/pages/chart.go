@@ -42,6 +42,14 @@ type column struct {
 // onScale turns a fraction into a position.
 func onScale(fraction float64) float64 { return math.Round(min(max(fraction, 0), 1)*1e4) / 100 }
 
+// percent is a part of a whole, for a length in a drawing: from 0 to 100, to two places.
+func percent(part, whole int64) float64 {
+	if whole <= 0 {
+		return 0
+	}
+	return onScale(float64(part) / float64(whole))
+}
+
 // scaleTo draws levels up to a reference, and leaves room for the most that will be plotted.
 func (c *chart) scaleTo(reference, most float64, text func(int64) string) {
 	const headroom = 1.08

@@ -139,7 +139,7 @@ func (s *site) logs(w http.ResponseWriter, r *http.Request) error {
 	}{uploadedLogs: logs, Uploads: logs.aggregation}
 	data.Missing = data.Missing[:min(len(data.Missing), outstandingShown)]
 	data.Rows, data.Pager = pageOf(r, logs.Containers, uploadsPerPage, "#uploaded")
-	page := ui.Page{Title: "Logs of " + logs.ID.String(), Section: ui.Applications, Trail: []ui.Link{applicationsLink}, Data: data}
+	page := ui.Page{Title: "Logs of " + logs.ID.String(), Section: ui.Applications, Trail: []ui.Link{ui.ApplicationsLink}, Data: data}
 	if logs.Word != "" {
 		page.Trail = append(page.Trail, ui.Link{Text: logs.ID.String(), URL: source.PagePath(logs.ID)})
 	}

@@ -117,7 +117,7 @@ func (serve route) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		if failure.Reason == web.Unavailable {
 			page.Refresh, page.Assets = refreshEvery, assets // for the page that a refresh will put in its place
 		}
-		links := []ui.Link{{Text: "Overview", URL: "/cluster"}, applicationsLink}
+		links := []ui.Link{{Text: "Overview", URL: "/cluster"}, ui.ApplicationsLink}
 		if gone, is := errors.AsType[forgotten](err); is {
 			links = append(links, ui.Link{Text: "Look for its aggregated logs", URL: source.PagePath(gone.id) + "/logs"})
 		}

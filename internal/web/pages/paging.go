@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+
+	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
 // A tab is one of several ways to see a page.
@@ -56,4 +58,41 @@ func pageOf[T any](r *http.Request, rows []T, size int, anchor string) ([]T, pag
 		p.Next = here(r, "page", strconv.Itoa(page+1)) + anchor
 	}
 	return rows[p.First-1 : p.Last], p
+}
+
+// A window takes applications, newest first, and keeps one page of them.
+// That starts at an id and not at a count, so it stays still while new ones arrive.
+type window struct {
+	// from is zero for the first page.
+	from         yarn.ApplicationID
+	rows         []yarn.ApplicationReport
+	newer, total int
+	// lastNewer is a ring of the ids just before the page, and next is the first after it.
+	lastNewer [applicationsPerPage]yarn.ApplicationID
+	next      yarn.ApplicationID
+}
+
+func (w *window) add(app yarn.ApplicationReport) {
+	switch w.total++; {
+	case w.from != yarn.ApplicationID{} && app.ID.Compare(w.from) > 0:
+		w.lastNewer[w.newer%applicationsPerPage] = app.ID
+		w.newer++
+	case len(w.rows) < applicationsPerPage:
+		w.rows = append(w.rows, app)
+	case w.next == yarn.ApplicationID{}:
+		w.next = app.ID
+	}
+}
+
+func (w *window) pager(r *http.Request) pager {
+	p := pager{First: w.newer + 1, Last: w.newer + len(w.rows), Total: w.total}
+	if w.newer > applicationsPerPage {
+		p.Previous = here(r, "from", w.lastNewer[w.newer%applicationsPerPage].String())
+	} else if w.newer > 0 {
+		p.Previous = here(r, "from", "")
+	}
+	if p.Last < p.Total {
+		p.Next = here(r, "from", w.next.String())
+	}
+	return p
 }

@@ -142,7 +142,7 @@ func (v *visit) answerPreflight() bool {
 	case v.r.Method != http.MethodOptions || method == "":
 		return false
 	case v.pass == "":
-		v.say(http.StatusForbidden, "", "Only the application's own page may call it from a browser. If this is that page, reload it.")
+		v.demandPass()
 	default:
 		v.w.Header().Set("Access-Control-Allow-Methods", method)
 		v.w.Header().Set("Access-Control-Allow-Headers", v.r.Header.Get("Access-Control-Request-Headers"))
@@ -150,4 +150,8 @@ func (v *visit) answerPreflight() bool {
 		v.w.WriteHeader(http.StatusNoContent)
 	}
 	return true
+}
+
+func (v *visit) demandPass() {
+	v.say(http.StatusForbidden, "", "Only the application's own page may call it from a browser. If this is that page, reload it.")
 }

@@ -120,7 +120,7 @@ func (p *Proxy) serve(v *visit) {
 	case !master.MayModify && httpd.MayChange(v.r):
 		v.forbid("change")
 	case p.isPlanted(v) && !v.isForFixture():
-		v.say(http.StatusForbidden, "", "Only the application's own page may call it from a browser. If this is that page, reload it.")
+		v.demandPass()
 	case errors.Is(err, errNoSite):
 		v.sendTo(v.ownPage(source.PagePath(v.app)), "It has no page of its own just now.")
 	case err != nil:

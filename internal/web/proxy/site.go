@@ -66,7 +66,7 @@ func (s site) locate(rest, query string) *url.URL {
 func isCredential(pair string) bool {
 	escaped, _, _ := strings.Cut(pair, "=")
 	name, _ := url.QueryUnescape(escaped)
-	return slices.Contains([]string{httpd.UserParameter, passParameter, "doas", "delegation", "proxyapproved"}, strings.ToLower(name))
+	return slices.Contains([]string{httpd.UserParameter, passParameter, "doas", httpd.TokenParameter, "proxyapproved"}, strings.ToLower(name))
 }
 
 // restOf undoes locate for a path on the site's own server.

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/bobbin-cluster/bobbin/internal/cluster"
-	"github.com/bobbin-cluster/bobbin/internal/web/hadoopjson"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -55,7 +54,7 @@ func getLabelsOfNode(c *call) error {
 	} else if hasPort {
 		var err error
 		if id, err = yarn.ParseNodeID(text); err != nil {
-			return hadoopjson.IllegalArgument.Errorf("Invalid NodeId [%.300s]. Expected host:port", text)
+			return invalidNode(text)
 		}
 	}
 	partitions := c.cluster.Partitions()

@@ -36,7 +36,7 @@ func getNode(c *call) error {
 	text := c.r.PathValue("node")
 	id, err := yarn.ParseNodeID(text)
 	if err != nil {
-		return hadoopjson.IllegalArgument.Errorf("Invalid NodeId [%.300s]. Expected host:port", text)
+		return invalidNode(text)
 	}
 	n, known := c.cluster.NodeDetail(id)
 	if !known {
@@ -44,6 +44,10 @@ func getNode(c *call) error {
 	}
 	c.reply("node", func() { c.writeNode(n) })
 	return nil
+}
+
+func invalidNode(text string) error {
+	return hadoopjson.IllegalArgument.Errorf("Invalid NodeId [%.300s]. Expected host:port", text)
 }
 
 func (c *call) writeNode(n cluster.NodeDetail) {

@@ -4,11 +4,9 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/ipc"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/token"
 	"github.com/bobbin-cluster/bobbin/internal/web/hadoopjson"
+	"github.com/bobbin-cluster/bobbin/internal/web/httpd"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
-
-// tokenHeader names the token to renew or cancel, which keeps it out of the URL and so out of proxies' logs.
-const tokenHeader = "Hadoop-YARN-RM-Delegation-Token"
 
 // Unlike over RPC, Hadoop refuses these on a cluster without Kerberos too.
 var errNoTicket = hadoopjson.Forbidden.Errorf("Delegation token operations can only be carried out on a Kerberos authenticated channel.")
@@ -61,13 +59,14 @@ func cancelToken(c *call) error {
 	return err
 }
 
+// namedToken is the one to renew or cancel. A header keeps it out of the URL, and so out of proxies' logs.
 func (c *call) namedToken() (yarn.Token, error) {
-	encoded := c.r.Header.Get(tokenHeader)
+	encoded := c.r.Header.Get(httpd.RMTokenHeader)
 	switch {
 	case c.caller.Proof != ipc.Kerberos:
 		return yarn.Token{}, errNoTicket
 	case encoded == "":
-		return yarn.Token{}, hadoopjson.BadRequest.Errorf("Header '%s' containing encoded token not found", tokenHeader)
+		return yarn.Token{}, hadoopjson.BadRequest.Errorf("Header '%s' containing encoded token not found", httpd.RMTokenHeader)
 	}
 	t, err := token.Decode(encoded)
 	if err != nil {

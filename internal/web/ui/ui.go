@@ -62,6 +62,9 @@ type Page struct {
 // Link is a text that leads to an address.
 type Link struct{ Text, URL string }
 
+// ApplicationsLink starts the trail to an application, on a ResourceManager.
+var ApplicationsLink = Link{Text: "Applications", URL: "/cluster/apps"}
+
 // A Template is one kind of page.
 type Template struct{ parsed func() *template.Template }
 
