@@ -31,8 +31,8 @@ type Locator func(context.Context) (containers []Container, over bool, err error
 type followed struct {
 	Container
 	// old lasts until the files that it had at the start are known. The part applies only to those.
-	old     bool
-	offsets map[string]int64
+	old bool
+	progress
 	// failures are how the latest read of each file ended.
 	failures map[string]error
 	// failingSince is zero while its node answers.
@@ -89,7 +89,7 @@ func (f *follower) admit(containers []Container, first, over bool) {
 	for _, c := range containers {
 		c.Ended = c.Ended || over
 		if known, met := f.active[c.ID]; !met {
-			f.active[c.ID] = &followed{Container: c, old: first, offsets: map[string]int64{}, failures: map[string]error{}}
+			f.active[c.ID] = &followed{Container: c, old: first, progress: newProgress(), failures: map[string]error{}}
 		} else if known != nil {
 			known.Container = c
 		}
@@ -147,8 +147,8 @@ func (f *follower) goesOn(c *followed, err error) bool {
 
 // catchUp fails only if the node does not answer. A file that cannot be read holds up no other.
 func (f *follower) catchUp(ctx context.Context, c *followed, found Found) (behind bool, _ error) {
-	for _, file := range found.Files {
-		more, err := f.advance(ctx, c, found, file)
+	for key, file := range keyed(found.Files) {
+		more, err := f.advance(ctx, c, found, key, file)
 		if errors.Is(err, logread.ErrNoAnswer) || f.out.err != nil || ctx.Err() != nil {
 			return false, err
 		}
@@ -158,18 +158,15 @@ func (f *follower) catchUp(ctx context.Context, c *followed, found Found) (behin
 }
 
 // advance prints what is new in one file, or as much as a turn allows.
-func (f *follower) advance(ctx context.Context, c *followed, found Found, file logread.File) (more bool, err error) {
+func (f *follower) advance(ctx context.Context, c *followed, found Found, key logKey, file logread.File) (more bool, err error) {
 	log := found.log(file.Name)
-	offset, met := c.offsets[file.Name]
-	if earlier, followed := c.offsets[file.Original]; !met && followed {
-		// It was being read under its own name, which a new log has taken since it was uploaded.
-		offset, met, c.offsets[file.Original] = earlier, true, 0
-	}
-	if !met && c.old {
-		if offset, _, err = f.Part.bounds(ctx, log, file.Size); err != nil {
+	var start int64
+	if _, met := c.offsets[key]; !met && c.old {
+		if start, _, err = f.Part.bounds(ctx, log, file.Size); err != nil {
 			return false, err
 		}
 	}
+	offset := max(start, c.resume(key, file))
 	if offset > file.Size {
 		f.warn("%s of %s was cut short; printing it from its start", file.Name, c.ID)
 		offset = 0
@@ -179,7 +176,8 @@ func (f *follower) advance(ctx context.Context, c *followed, found Found, file l
 	if f.Format == Framed {
 		w = titled{f, fmt.Sprintf("==> %s/%s on %s <==\n", c.ID, file.Name, c.Node)}
 	}
-	c.offsets[file.Name], err = f.copy(ctx, w, found, log, offset, end, c.Ended && !found.Growing && end == file.Size, 0)
+	whole := file.Upload != "" || c.Ended && !found.Growing
+	c.offsets[key], err = f.copy(ctx, w, found, log, offset, end, whole && end == file.Size, 0)
 	return err == nil && end < file.Size, err
 }
 

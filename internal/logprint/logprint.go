@@ -128,7 +128,7 @@ func (p *Printer) Survey(ctx context.Context, containers []Container) []Found {
 		if p.noteGap(f.Container, cmp.Or(f.Err, f.Doubt)); f.Err != nil {
 			continue
 		}
-		rest := f.Files
+		rest := withoutRepeats(f.Files)
 		for len(rest) > 0 && rest[0].Upload != "" {
 			n := 1
 			for n < len(rest) && rest[n].Upload == rest[0].Upload {
@@ -147,6 +147,24 @@ func (p *Printer) Survey(ctx context.Context, containers []Container) []Found {
 		return cmp.Or(cmp.Compare(a.Files[0].Upload, b.Files[0].Upload), cmp.Compare(a.Files[0].Order, b.Files[0].Order))
 	})
 	return append(uploaded, local...)
+}
+
+// withoutRepeats leaves out the uploaded pieces of a log that its node still has whole.
+func withoutRepeats(files []logread.File) (kept []logread.File) {
+	sent := map[string]int64{}
+	for _, file := range slices.Backward(files) {
+		name := file.OwnName()
+		if file.Upload == "" {
+			sent[name] = file.Sent
+		} else if sent[name] > 0 {
+			if sent[name] -= file.Size; sent[name] >= 0 {
+				continue
+			}
+		}
+		kept = append(kept, file)
+	}
+	slices.Reverse(kept)
+	return kept
 }
 
 func (p *Printer) list(ctx context.Context, containers []Container, retries int) []Found {

@@ -41,6 +41,8 @@ type File struct {
 	Order  int64  `json:"-"`
 	// Original is the container's name for it, if a later log has that name too.
 	Original string `json:"original,omitempty"`
+	// Sent is how much of a log that is still on its node has gone in rolled uploads too, each with what followed the last.
+	Sent int64 `json:"sent,omitempty"`
 }
 
 // OwnName is the name that the container gave it.

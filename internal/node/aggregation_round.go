@@ -194,11 +194,9 @@ func (r *round) walk(visit func(id yarn.ContainerID, log *os.File, from, to int6
 }
 
 func (r *round) walkContainer(id yarn.ContainerID, live bool, visit func(yarn.ContainerID, *os.File, int64, int64) error) error {
-	before := map[string]*records.Sent_Log{}
+	var before map[string]*records.Sent_Log
 	if sent := (&records.Sent{}); r.hasNote(containerKey(sentKeys, id)) && r.node.get(containerKey(sentKeys, id), sent) == nil {
-		for _, log := range sent.Logs {
-			before[string(log.Path)] = log
-		}
+		before = sentByPath(sent)
 	}
 	for log, err := range r.dirs.All(id) {
 		if errors.Is(err, fs.ErrPermission) { // its container has seen to that, and no retry would help
@@ -220,7 +218,7 @@ func (r *round) walkContainer(id yarn.ContainerID, live bool, visit func(yarn.Co
 			r.taken[id] = append(r.taken[id], takenLog{now, info})
 		}
 		var from int64
-		if sent := before[log.Name()]; sent != nil && sent.Size <= info.Size() && checksumBefore(log, sent.Size) == sent.Checksum {
+		if sent := before[log.Name()]; continues(log, sent) && sent.Size <= info.Size() {
 			if from = sent.Size; from == info.Size() {
 				continue
 			}

@@ -15,7 +15,7 @@ import (
 func (n *Node) serveWeb(listener net.Listener, keys *httpd.Keys) {
 	routes, diskUse := new(httpd.Mux), n.diskUseHandler()
 	keeper := logs.Keeper{Node: n.id, Guard: n.logGuard(), Live: n.isLive, Fate: n.fateOfLogs, Moved: n.aggregation.hasMoved, Trouble: n.aggregation.trouble}
-	keeper.LogServers = n.settings.LogServers
+	keeper.Sent, keeper.LogServers = n.sentBytes, n.settings.LogServers
 	n.dirs.logs.Mount(routes, keeper)
 	services := services{n, keeper, time.Now()}
 	services.mount(routes)

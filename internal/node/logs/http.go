@@ -29,6 +29,8 @@ type Keeper struct {
 	Moved func(yarn.ApplicationID) bool
 	// Trouble says why their upload is failing, or returns "".
 	Trouble func(yarn.ApplicationID) string
+	// Sent says how much of each of a container's logs, by name, has gone in rolled uploads.
+	Sent func(yarn.ContainerID) map[string]int64
 	// LogServers serve logs that have been uploaded.
 	LogServers []url.URL
 }
@@ -176,14 +178,14 @@ func (s *server) serveContainers(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *server) serveList(w http.ResponseWriter, _ *http.Request, id yarn.ContainerID) error {
-	growing := s.Live(id) // before the sizes, which are then final if it is false
+	growing, sent := s.Live(id), s.Sent(id) // before the sizes, which are then final if it is false
 	files, err := s.list(id)
 	if err != nil {
 		return err
 	}
 	listing := logread.Listing{Files: make([]logread.File, len(files)), Growing: growing}
 	for i, file := range files {
-		listing.Files[i] = logread.File{Name: file.Name, Size: file.Size, Modified: file.Modified}
+		listing.Files[i] = logread.File{Name: file.Name, Size: file.Size, Modified: file.Modified, Sent: min(sent[file.Name], file.Size)}
 	}
 	listing.Serve(w)
 	return nil

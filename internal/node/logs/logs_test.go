@@ -36,6 +36,7 @@ func newDirs(t *testing.T) (dirs Dirs, first, second string) {
 func handler(dirs Dirs, guard func(context.Context, string, yarn.ApplicationID) error) http.Handler {
 	routes := new(httpd.Mux)
 	dirs.Mount(routes, Keeper{
+		Sent:  func(yarn.ContainerID) map[string]int64 { return nil },
 		Node:  yarn.NodeID{Host: "n", Port: 1},
 		Guard: guard,
 		Live:  func(yarn.ContainerID) bool { return false },
