@@ -3,6 +3,8 @@
 // Results go to standard output, and progress, logs and errors to standard error. A command
 // exits 0 on success, 1 on failure and 2 if it was misused, unless it passes on another program's status
 // or stands in for one of Hadoop's (package yarncmd).
+//
+// Whatever runs a daemon, or reads its store, is built only for Linux. Other systems get elsewhere.go in its place.
 package cli
 
 import (
@@ -11,7 +13,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"runtime/debug"
 
 	"github.com/urfave/cli/v3"
 
@@ -91,11 +92,4 @@ func withoutCommand(_ context.Context, root *cli.Command) (err error) {
 
 func misuse(cmd *cli.Command, format string, args ...any) error {
 	return cli.Exit(fmt.Sprintf("%s (see `%s --help`)", fmt.Sprintf(format, args...), cmd.FullName()), usageStatus)
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }

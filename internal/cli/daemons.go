@@ -1,3 +1,5 @@
+//go:build linux
+
 package cli
 
 import (
@@ -81,6 +83,12 @@ func nodeManagerCommand() *cli.Command {
 			}
 			return daemon.Close()
 		})
+}
+
+// measureHost tells doctor what a node would find on this machine.
+func measureHost() (host doctor.Host, err error) {
+	host.Has, host.Offers, err = node.Measure()
+	return host, err
 }
 
 func daemonCommand(name, usage, description string, run func(context.Context, *config.Settings, *slog.Logger) error) *cli.Command {

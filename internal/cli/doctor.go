@@ -10,7 +10,6 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/config"
 	"github.com/bobbin-cluster/bobbin/internal/doctor"
 	"github.com/bobbin-cluster/bobbin/internal/explain"
-	"github.com/bobbin-cluster/bobbin/internal/node"
 )
 
 func doctorCommand() *cli.Command {
@@ -29,9 +28,7 @@ func runDoctor(_ context.Context, cmd *cli.Command) error {
 	if cmd.Args().Present() {
 		return misuse(cmd, "doctor takes no argument, but got %q; name a directory with --conf", cmd.Args().First())
 	}
-	var host doctor.Host
-	var unmeasured error
-	host.Has, host.Offers, unmeasured = node.Measure()
+	host, unmeasured := measureHost()
 	report := doctor.Examine(config.Options{Dir: cmd.String("conf"), Overrides: cmd.StringSlice("D")}, host)
 	if unmeasured != nil {
 		report.Unknown = append(report.Unknown, "This host could not be measured: "+unmeasured.Error()+".")

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
+	"runtime"
 	"strings"
 	"syscall"
 
@@ -44,6 +44,10 @@ func runCommand() *cli.Command {
 			&cli.StringSliceFlag{Name: "env", Usage: "set the variable `NAME=value`"},
 			&cli.IntFlag{Name: "retries", Usage: "run a failed index again, up to `N` times", Config: cli.IntegerConfig{Base: 10}},
 			&cli.BoolFlag{Name: "detach", Usage: "print the application id and leave"},
+			&cli.StringFlag{
+				Name: "am-binary", Sources: cli.EnvVars("BOBBIN_AM_BINARY"),
+				Usage: "ship `FILE`, a bobbin for the nodes' system and processor, as the ApplicationMaster (default: this one)",
+			},
 		}, settingsFlags()...),
 		DisableSliceFlagSeparator: true,
 		StopOnNthArg:              new(1),
@@ -82,14 +86,9 @@ func runAction(ctx context.Context, cmd *cli.Command) error {
 	return cli.Exit("", status)
 }
 
-func runJob(ctx context.Context, cmd *cli.Command, job runner.Job) (status int, err error) {
-	self, err := os.Executable()
-	if err != nil {
-		return 0, err
-	}
+func runJob(ctx context.Context, cmd *cli.Command, job runner.Job) (int, error) {
 	options := runner.Options{
 		Cluster: client.Config{Dir: cmd.String("conf"), Overrides: cmd.StringSlice("D")},
-		Master:  []string{self, runAMName},
 		Detach:  cmd.Bool("detach"),
 		Stdout:  cmd.Root().Writer,
 		Stderr:  cmd.Root().ErrWriter,
@@ -103,33 +102,35 @@ func runJob(ctx context.Context, cmd *cli.Command, job runner.Job) (status int, 
 		fmt.Fprintln(options.Stderr, "bobbin: warning:", warning)
 	}
 	site, err := settings.Client()
-	switch {
-	case err != nil:
-		return 0, err
-	case site.Configured:
-		return runner.Run(ctx, job, options)
-	case options.Detach:
-		return 0, errors.New("--detach needs a cluster that outlives this command, and none is configured: " +
-			"start one with `bobbin dev`, or name one with --conf or HADOOP_CONF_DIR")
-	}
-
-	fmt.Fprintln(options.Stderr, "bobbin: no cluster is configured, so starting a private one")
-	if settings, err = loadSettings(cmd, laptopDefaults); err != nil {
-		return 0, err
-	}
-	local, err := startLocal(ctx, localOptions{
-		Settings: settings, Nodes: 1, Private: true,
-		Logger: slog.New(slog.NewTextHandler(options.Stderr, &slog.HandlerOptions{Level: slog.LevelError})),
-	})
 	if err != nil {
 		return 0, err
 	}
-	defer func() { err = errors.Join(err, local.Close()) }()
-	options.Cluster, options.Private = client.Config{Dir: local.ConfDir()}, true
-	if err := checkRoom(ctx, local, job, options.Stderr); err != nil {
+	if !site.Configured {
+		return runPrivately(ctx, cmd, job, options)
+	}
+	binary, err := masterBinary(cmd)
+	if err != nil {
 		return 0, err
 	}
+	options.Master = []string{binary, runAMName}
 	return runner.Run(ctx, job, options)
+}
+
+// masterBinary finds the program that a configured cluster gets as the job's ApplicationMaster.
+func masterBinary(cmd *cli.Command) (string, error) {
+	path := cmd.String("am-binary")
+	if path == "" && runtime.GOOS == "linux" {
+		return os.Executable()
+	} else if path == "" {
+		return "", errors.New("run ships bobbin to a node as the job's ApplicationMaster, and this one is not built for Linux: " +
+			"name the nodes' kind, such as bobbin-linux-amd64, with --am-binary or BOBBIN_AM_BINARY")
+	}
+	if info, err := os.Stat(path); err != nil {
+		return "", misuse(cmd, "--am-binary: %v", err)
+	} else if !info.Mode().IsRegular() {
+		return "", misuse(cmd, "--am-binary: %s is not a file", path)
+	}
+	return path, nil
 }
 
 func readJob(cmd *cli.Command) (runner.Job, error) {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -9,8 +8,6 @@ import (
 	"strings"
 
 	"github.com/urfave/cli/v3"
-
-	"github.com/bobbin-cluster/bobbin/internal/hadoop/protocol"
 )
 
 // yarnName is that of Hadoop's script. Through a link of that name, the binary stands in for it.
@@ -62,19 +59,4 @@ func takesFlag(cmd *cli.Command, name string) bool {
 		return false
 	}
 	return name == "conf" && cmd.SkipFlagParsing || slices.ContainsFunc(cmd.Flags, func(f cli.Flag) bool { return slices.Contains(f.Names(), name) })
-}
-
-func versionCommand() *cli.Command {
-	return &cli.Command{
-		Name:  "version",
-		Usage: "print the version",
-		Action: func(_ context.Context, cmd *cli.Command) error {
-			text := fmt.Sprintf("Bobbin %s, which speaks the protocols of Hadoop %s\n", version(), protocol.HadoopVersion)
-			if cmd.Root().Name == yarnName { // scripts take the second word to learn what they may use
-				text = "Hadoop " + protocol.HadoopVersion + "\nThis is " + text
-			}
-			_, err := fmt.Fprint(cmd.Root().Writer, text)
-			return err
-		},
-	}
 }

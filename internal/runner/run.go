@@ -282,6 +282,9 @@ func (r *run) attend(ctx context.Context) (int, error) {
 	if f.report.FinalStatus != yarn.FinalSucceeded && f.report.State != yarn.ApplicationKilled {
 		r.explainFailure(ctx) // first, as scripts take the last line for the outcome
 	}
+	if f.report.State == yarn.ApplicationFailed && strings.Contains(f.report.Diagnostics, "Exec format error") {
+		r.screen.sayf("the node cannot run the bobbin that was shipped to it: name one for its system and processor with --am-binary")
+	}
 	return f.conclude(took), nil
 }
 
