@@ -72,8 +72,3 @@ func (r *reader) groups() Groups {
 	}
 	return g
 }
-
-func (c *checker) checkAdministration() {
-	c.checkRacks()
-	c.checkAccess()
-}

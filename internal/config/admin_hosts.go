@@ -3,16 +3,11 @@ package config
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"net/netip"
 	"os"
 	"strings"
 	"time"
-	"unicode/utf8"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/xmlconf"
 	"github.com/bobbin-cluster/bobbin/internal/lazy"
@@ -23,9 +18,6 @@ var (
 	excludePath  = define(rm+"nodes.exclude-path", "", "A file of the hosts that may not.")
 	drainTimeout = define(rm+"nodemanager-graceful-decommission-timeout-secs", "3600", "How long a node has to drain, if the call to refresh names no time; -1 is for ever.")
 )
-
-// maxListBytes bounds a list of hosts or a table of racks.
-const maxListBytes = 16 << 20
 
 // Hosts are the include and exclude lists, by name in lower case or by address in its usual form.
 type Hosts struct {
@@ -103,7 +95,7 @@ func hostKey(text string) (key string, isAddress bool) {
 }
 
 func readPlainHosts(path string) (entries []hostEntry, err error) {
-	err = readWords(path, func(at xmlconf.Position, words []string) error {
+	err = readWords(path, beforeHash, func(at xmlconf.Position, words []string) error {
 		for _, word := range words {
 			if strings.HasPrefix(word, "<") {
 				return &xmlconf.Error{Position: at, Cause: "this looks like XML, which is read only from a file whose name ends in .xml"}
@@ -152,37 +144,4 @@ func readXMLHosts(path string) (entries []hostEntry, err error) {
 		}
 	}
 	return entries, nil
-}
-
-// readWords passes on the words of each line that has any before a #.
-func readWords(path string, take func(at xmlconf.Position, words []string) error) error {
-	// Opening anything else, such as a FIFO, may never return.
-	if info, err := os.Stat(path); err != nil {
-		return err
-	} else if !info.Mode().IsRegular() || info.Size() > maxListBytes {
-		return fmt.Errorf("%s is not a regular file of at most %d MiB", path, maxListBytes>>20)
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close() //nolint:errcheck // opened only to read
-	text, err := io.ReadAll(transform.NewReader(io.LimitReader(file, maxListBytes), unicode.BOMOverride(transform.Nop)))
-	if err != nil {
-		return err
-	}
-	at := xmlconf.Position{File: path}
-	for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))) {
-		at.Line++
-		line, _, _ = strings.Cut(line, "#")
-		if !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
-			return &xmlconf.Error{Position: at, Cause: "the text is not UTF-8; save it as UTF-8"}
-		}
-		if words := strings.Fields(line); len(words) > 0 {
-			if err := take(at, words); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

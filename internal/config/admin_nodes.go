@@ -1,10 +1,6 @@
 package config
 
 import (
-	"errors"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -71,7 +67,7 @@ func (r *reader) racks() (racks Racks) {
 			break
 		}
 		racks.Table = map[string]string{}
-		err := readWords(r.localPath(rackTable, r.text(rackTable)), func(at xmlconf.Position, words []string) error {
+		err := readWords(r.localPath(rackTable, r.text(rackTable)), beforeHash, func(at xmlconf.Position, words []string) error {
 			if host, _ := hostKey(words[0]); len(words) == 2 && strings.HasPrefix(words[1], "/") {
 				racks.Table[host] = words[1]
 			} else {
@@ -102,8 +98,7 @@ type NodeSize struct {
 // NodeSizes reads dynamic-resources.xml, if there is one, on top of the other files.
 func (s *Settings) NodeSizes() (map[yarn.NodeID]NodeSize, error) {
 	s = s.With("", nil)
-	path := filepath.Join(s.dir, dynamicFile)
-	if _, err := os.Lstat(path); s.dir != "" && !errors.Is(err, fs.ErrNotExist) {
+	if path, there := s.sideFile(dynamicFile); there {
 		file, err := xmlconf.ReadFile(path)
 		if err != nil {
 			return nil, err

@@ -242,3 +242,38 @@ func (c *checker) canHoldLogs(p LogPlace) bool {
 	c.warn(Unsupported, k.name, Fix{Text: "Name a directory on hdfs:, s3a: or file:."}, "%s %s, so logs stay on the nodes", k.name, fault)
 	return false
 }
+
+// UploadTimeoutKey is named where a node has timed out.
+const UploadTimeoutKey = "yarn.log-aggregation-status.time-out.ms"
+
+var uploadTimeout = define(UploadTimeoutKey, "600000", "How long after an application's end a node that has not uploaded its logs [counts as `TIME_OUT`](logs.md#the-status-of-aggregation).")
+
+// uploadTimeout is zero unless logs are aggregated. Like the other keys for that, a bad value stops no start.
+func (r *reader) uploadTimeout() time.Duration {
+	if !r.activeAggregation().Enabled {
+		return 0
+	}
+	return xmlconf.Scale((&checker{reader: &reader{Settings: r.Settings}}).positive(uploadTimeout), time.Millisecond)
+}
+
+// LogServerPath is where a ResourceManager serves what yarn.log.server.url may name. It is that of Hadoop's history server.
+const LogServerPath = "/jobhistory/logs"
+
+var logServer = define("yarn.log.server.url", "", "Where a node sends [links to logs that it has uploaded](logs.md#links). Unset, that is the ResourceManager.")
+
+// logServers are the site's choice, if a browser could follow it, or else each ResourceManager whose web address is more than a default.
+func (r *reader) logServers() (servers []url.URL) {
+	if !r.activeAggregation().Enabled {
+		return nil
+	}
+	if u, err := url.Parse(r.text(logServer)); err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https") {
+		return []url.URL{*u}
+	}
+	lenient := &reader{Settings: r.Settings} // a node starts whatever the ResourceManager's web address is
+	for _, id := range r.rmIDs() {
+		if web := r.endpointOf(r.webEndpoint(), id); r.isSet(web.address) || r.isSet(web.hostname) {
+			servers = append(servers, url.URL{Scheme: WebSecurity{HTTPS: r.usesHTTPS()}.Scheme(), Host: lenient.dialAddress(web).String(), Path: LogServerPath})
+		}
+	}
+	return servers
+}

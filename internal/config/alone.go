@@ -12,3 +12,14 @@ func (s *Settings) CheckAlone() error {
 	}
 	return r.err()
 }
+
+// Alone returns a copy for a cluster that has nothing to do with the site's ResourceManagers or their store.
+func (s *Settings) Alone(origin string) *Settings {
+	alone := s.With(origin, nil)
+	delete(alone.entries, etcdEndpoints.name)
+	delete(alone.entries, proxyAddress.name)
+	if s.isSet(haEnabled) {
+		alone.setAll(Origin{Source: origin}, map[string]string{haEnabled.name: "false"})
+	}
+	return alone
+}

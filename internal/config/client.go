@@ -1,6 +1,7 @@
 package config
 
 import (
+	"os"
 	"path"
 	"slices"
 	"time"
@@ -91,4 +92,28 @@ func (s *Settings) WebAddressOf(clientAddress string) string {
 		}
 	}
 	return ""
+}
+
+// StagingURL is a Client's StagingDir, if that is a URL, with ${user.name} standing for a user of
+// the cluster. A local directory goes by the account that owns it.
+func (s *Settings) StagingURL(user string) (string, error) {
+	referent := func(name string) (string, bool) {
+		if name == "user.name" {
+			return user, true
+		}
+		return s.referent(name)
+	}
+	text, err := xmlconf.Scope{Env: os.LookupEnv, Key: referent}.Expand(s.entries[stagingDir.name].raw)
+	return xmlconf.Trim(text), err
+}
+
+// TokensByAddress reports whether a new token names its server by IP address, and not by host name.
+func (s *Settings) TokensByAddress() bool { return (&reader{Settings: s}).boolean(tokensByAddress) }
+
+// UserName is who Hadoop's own client would claim to be. A user with no name goes by number.
+func UserName() string {
+	if name := os.Getenv("HADOOP_USER_NAME"); name != "" {
+		return name
+	}
+	return jvmProperties()["user.name"]
 }

@@ -49,12 +49,7 @@ func (r *reader) refuseResolver() {
 func (r *reader) hdfsKerberos(nameService string) *HDFSKerberos {
 	k := &HDFSKerberos{TokensByAddress: r.boolean(tokensByAddress), SimpleAllowed: r.boolean(simpleFallback)}
 	k.NameNode = r.principal(r.either(key{name: nameNodePrincipal.name + "." + nameService}, nameNodePrincipal))
-	if glob := r.text(nameNodePattern); glob != "" {
-		var err error
-		if k.NameNodePattern, err = kerberos.ParsePattern(glob); err != nil {
-			r.fail(nameNodePattern, "want a glob, such as nn/*@EXAMPLE.COM")
-		}
-	}
+	k.NameNodePattern = r.principalPattern(nameNodePattern, "nn/*@EXAMPLE.COM")
 	for _, text := range r.list(rpcProtection) {
 		if level, err := sasl.ParseProtection(text); err == nil { // or else the settings were refused
 			k.Protection = append(k.Protection, level)

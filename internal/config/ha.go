@@ -114,14 +114,3 @@ func (s *Settings) Uses(name string) bool {
 func (r *reader) dialAddresses(e endpoint) Addresses {
 	return each(r.rmIDs(), func(id string) Address { return r.dialAddress(r.endpointOf(e, id)) })
 }
-
-// Alone returns a copy for a cluster that has nothing to do with the site's ResourceManagers or their store.
-func (s *Settings) Alone(origin string) *Settings {
-	alone := s.With(origin, nil)
-	delete(alone.entries, etcdEndpoints.name)
-	delete(alone.entries, proxyAddress.name)
-	if s.isSet(haEnabled) {
-		alone.setAll(Origin{Source: origin}, map[string]string{haEnabled.name: "false"})
-	}
-	return alone
-}

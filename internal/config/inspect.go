@@ -2,15 +2,11 @@ package config
 
 import (
 	"errors"
-	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/bobbin-cluster/bobbin/internal/hadoop/xmlconf"
-	"github.com/bobbin-cluster/bobbin/internal/lazy"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -48,12 +44,13 @@ func (s *Settings) Use(name string) Use {
 // ForApplications returns the settings as an application sees them that also reads the named file
 // of the directory, and what is doubtful in that file. As in MapReduce, yarn-site.xml wins over it.
 func (s *Settings) ForApplications(name string) (*Settings, []Problem, error) {
-	merged, path := s.With("", nil), filepath.Join(s.dir, name)
-	if _, err := os.Lstat(path); s.dir == "" || errors.Is(err, fs.ErrNotExist) {
+	path, there := s.sideFile(name)
+	if !there {
 		return s, nil, nil
 	}
+	merged := s.With("", nil)
 	merged.warnings = nil
-	if err := merged.readFile(name, filepath.Join(merged.dir, name), map[string]Origin{}); err != nil {
+	if err := merged.readFile(name, path, map[string]Origin{}); err != nil {
 		return s, nil, err
 	}
 	for _, key := range slices.Sorted(maps.Keys(merged.entries)) {
@@ -114,25 +111,6 @@ func (s *Settings) Exposure() (p Problem, exposed bool) {
 		fix = Fix{Key: a.Key, Try: loopback, Text: "That suits one machine. For more, let only trusted machines reach the daemons' ports."}
 	}
 	return s.Problem(Exposed, a.Key, fix, "%s takes the cluster beyond loopback with no authentication: anyone who reaches it can run code, under any user's name", a.Key), true
-}
-
-var property = lazy.Compile(`^([^\s=:!][^\s=:]*) ?[=:]? ?(.*)$`)
-
-// WithProperties returns a copy that also has the values of a file such as spark-defaults.conf.
-func (s *Settings) WithProperties(path string) (*Settings, error) {
-	merged, continued := s.With("", nil), false
-	err := readWords(path, func(at xmlconf.Position, words []string) error {
-		line := strings.Join(words, " ")
-		if match := property.FindStringSubmatch(line); match != nil && !continued && s.entries[match[1]].origin != commandLine {
-			merged.entries[match[1]] = entry{raw: match[2], origin: originAt(at)}
-		}
-		continued = strings.HasSuffix(line, `\`)
-		return nil
-	})
-	if err != nil {
-		return s, fileError{err, path}
-	}
-	return merged, nil
 }
 
 // ListDoubts returns what is doubtful in the lists of hosts and racks, which the ResourceManager logs as it starts.

@@ -84,7 +84,7 @@ func (r *reader) health() Health {
 	h := Health{Scripts: r.healthScripts(), ScriptsBeforeStart: r.boolean(scriptsFirst)}
 	if r.boolean(checkDisks) {
 		h.DiskInterval = r.duration(diskInterval, time.Millisecond, 1)
-		if h.MinHealthyDisks = r.fraction(minHealthyDisks); h.MinHealthyDisks > 1 {
+		if h.MinHealthyDisks = r.float(minHealthyDisks); h.MinHealthyDisks < 0 || h.MinHealthyDisks > 1 {
 			r.fail(minHealthyDisks, "want a fraction from 0 to 1")
 		}
 		// As in Hadoop, a watermark on the wrong side of its threshold is the threshold.

@@ -3,8 +3,6 @@ package config
 import (
 	"path/filepath"
 	"time"
-
-	"github.com/bobbin-cluster/bobbin/internal/hadoop/xmlconf"
 )
 
 // CgroupAuto is the Limits.Cgroup that means the subtree that systemd delegated to the node, if any.
@@ -46,10 +44,7 @@ func (r *reader) limits() Limits {
 		CPUPercent:    min(100, r.integer(cpuPercent, 1)),
 		MaxTasks:      r.integer(maxTasks, 0),
 	}
-	var err error
-	if l.VirtualRatio, err = xmlconf.ParseFloat(r.text(virtualRatio)); err != nil {
-		r.failAs(BadValue, virtualRatio, mendFloat(virtualRatio.name, r.text(virtualRatio)), "%v", err)
-	} else if !(l.VirtualRatio >= 1) {
+	if l.VirtualRatio = r.float(virtualRatio); l.VirtualRatio < 1 {
 		r.fail(virtualRatio, "want at least 1")
 	}
 	switch text := r.text(cgroupRoot); {

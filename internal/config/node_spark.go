@@ -6,6 +6,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/xmlconf"
+	"github.com/bobbin-cluster/bobbin/internal/lazy"
 )
 
 const (
@@ -92,5 +95,34 @@ func (s *Settings) ForSpark(path string) (*Settings, error) {
 			job.entries[k.name] = entry{raw: k.fallback, origin: builtIn}
 		}
 	}
-	return job.WithProperties(path)
+	return job.withJavaProperties(path)
+}
+
+var javaProperty = lazy.Compile(`^([^\s=:!][^\s=:]*) ?[=:]? ?(.*)$`)
+
+// unlessComment is a line of Java's properties, in which a # that follows a value is part of it.
+func unlessComment(line string) string {
+	if line = strings.TrimSpace(line); strings.HasPrefix(line, "#") || strings.HasPrefix(line, "!") {
+		return ""
+	}
+	return line
+}
+
+// withJavaProperties returns a copy that also has the values of a file such as spark-defaults.conf, each as far as its first line goes.
+func (s *Settings) withJavaProperties(path string) (*Settings, error) {
+	merged, continuation := s.With("", nil), 0
+	err := readWords(path, unlessComment, func(at xmlconf.Position, words []string) error {
+		line := strings.Join(words, " ")
+		if match := javaProperty.FindStringSubmatch(line); match != nil && at.Line != continuation && s.entries[match[1]].origin != commandLine {
+			merged.entries[match[1]] = entry{raw: match[2], origin: originAt(at)}
+		}
+		if strings.HasSuffix(line, `\`) {
+			continuation = at.Line + 1
+		}
+		return nil
+	})
+	if err != nil {
+		return s, fileError{err, path}
+	}
+	return merged, nil
 }

@@ -39,3 +39,17 @@ func TestSparkOverlay(t *testing.T) {
 		}
 	}
 }
+
+func TestSparksFileIsReadAsJavaReadsIt(t *testing.T) {
+	const file = "spark-defaults.conf"
+	dir := siteDir(t, map[string]string{file: "  # spark.a 1\nspark.b 4g # plenty\nspark.c x,\\\n  spark.d 1\nspark.e y,\\\n\nspark.f=2\n"})
+	job, err := site(t).ForSpark(filepath.Join(dir, file))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, want := range map[string]string{"spark.a": "", "spark.b": "4g # plenty", "spark.d": "", "spark.f": "2"} {
+		if got, _, _ := job.Lookup(name); got.Text != want {
+			t.Errorf("%s is %q, want %q", name, got.Text, want)
+		}
+	}
+}

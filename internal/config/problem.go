@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/xmlconf"
 	"github.com/bobbin-cluster/bobbin/internal/lazy"
@@ -21,6 +22,7 @@ const (
 	NeedsRoot        Code = "conf-needs-root"
 	UntrustedNetwork Code = "conf-untrusted-network"
 	Exposed          Code = "conf-exposed"
+	OpenAccess       Code = "conf-open-access"
 	UnknownKey       Code = "conf-unknown-key"
 	NoEffect         Code = "conf-no-effect"
 	Overridden       Code = "conf-overridden"
@@ -138,4 +140,15 @@ func mendFloat(name, text string) Fix {
 		return Fix{Key: name, Try: strings.Replace(text, ",", ".", 1)}
 	}
 	return Fix{}
+}
+
+// Lookalike finds what a web page or an input method leaves in a list, to become part of a name.
+// The words continue "KEY is VALUE, ", and are empty if there is none.
+func Lookalike(list string) string {
+	for _, r := range list {
+		if r > unicode.MaxASCII && !unicode.IsPrint(r) || strings.ContainsRune("，、：", r) {
+			return fmt.Sprintf("in which %U counts as part of a name; type a plain space, comma or colon in its place", r)
+		}
+	}
+	return ""
 }

@@ -101,12 +101,10 @@ func (r *reader) suffixedMillis(k key) time.Duration {
 	return d
 }
 
-func (r *reader) fraction(k key) float64 {
+func (r *reader) float(k key) float64 {
 	f, err := xmlconf.ParseFloat(r.text(k))
 	if err != nil {
 		r.failAs(BadValue, k, mendFloat(k.name, r.text(k)), "%v", err)
-	} else if f < 0 {
-		r.fail(k, "want a fraction from 0 to 1")
 	}
 	return f
 }

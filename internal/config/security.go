@@ -102,12 +102,7 @@ func (r *reader) security() (s Security) {
 	}
 	s.Login, s.ResourceManager, s.Node = r.login, r.principal(rmPrincipal), r.principal(nodePrincipal)
 	s.FallBackToSimple = r.boolean(simpleFallback)
-	if glob := r.text(rmPattern); glob != "" {
-		var err error
-		if s.ResourceManagerPattern, err = kerberos.ParsePattern(glob); err != nil {
-			r.fail(rmPattern, "want a glob, such as rm/*@EXAMPLE.COM")
-		}
-	}
+	s.ResourceManagerPattern = r.principalPattern(rmPattern, "rm/*@EXAMPLE.COM")
 	return s
 }
 
@@ -132,4 +127,16 @@ func (r *reader) principal(k key) kerberos.Principal {
 		r.fail(k, "want a principal, such as yarn/_HOST@EXAMPLE.COM")
 	}
 	return p
+}
+
+// principalPattern is nil if the key is not set.
+func (r *reader) principalPattern(k key, example string) *regexp.Regexp {
+	if r.text(k) == "" {
+		return nil
+	}
+	pattern, err := kerberos.ParsePattern(r.text(k))
+	if err != nil {
+		r.fail(k, "want a glob, such as %s", example)
+	}
+	return pattern
 }

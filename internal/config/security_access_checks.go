@@ -1,6 +1,9 @@
 package config
 
-import "slices"
+import (
+	"maps"
+	"slices"
+)
 
 // A plugIn is a key that names a Java class, with the classes whose work Bobbin does itself.
 type plugIn struct {
@@ -57,6 +60,7 @@ func (c *checker) checkAccess() {
 			c.warn(Unsupported, p.name, Fix{}, "%s has no effect: Bobbin %s, not %s", p.name, p.instead, class)
 		}
 	}
+	c.checkListsOfUsers()
 	if !c.usesKerberos() {
 		return
 	}
@@ -67,5 +71,23 @@ func (c *checker) checkAccess() {
 	if c.admins().Everyone {
 		c.warn(OpenAccess, adminACL.name, Fix{Text: "Set " + adminACL.name + " to the administrators, as in `yarn ops` for the user yarn and the group ops."},
 			"%s admits everyone, so anyone with a Kerberos ticket administers the cluster and all its applications", adminACL.name)
+	}
+}
+
+// checkListsOfUsers warns of a list that names other people than it seems to. In a blocked one, that lets them in.
+func (c *checker) checkListsOfUsers() {
+	all := c.reader
+	if c.boolean(authorization) {
+		if merged, err := c.withSideFile(policyFile); err == nil { // or else the daemons refuse it
+			all = &reader{Settings: merged}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(all.entries)) {
+		if name != adminACL.name && !isAccessKey(name) {
+			continue
+		}
+		if text := all.text(key{name: name}); Lookalike(text) != "" {
+			c.found = append(c.found, all.Problem(Doubtful, name, Fix{}, "%s is %.200q, %s", name, text, Lookalike(text)))
+		}
 	}
 }

@@ -7,9 +7,6 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/web/certs"
 )
 
-// OpenAccess is the code of a list, or the lack of one, that lets in everyone who has a Kerberos ticket.
-const OpenAccess Code = "conf-open-access"
-
 // KerberosSite is nil without Kerberos, or if its rules have faults.
 func (s *Settings) KerberosSite() *kerberos.Site {
 	r := &reader{Settings: s}

@@ -21,7 +21,7 @@ var (
 	serverSSL = sslFile{define("hadoop.ssl.server.conf", "ssl-server.xml", "The file that names the keystore."), "ssl.server."}
 	clientSSL = sslFile{define("hadoop.ssl.client.conf", "ssl-client.xml", "The file that names the truststore."), "ssl.client."}
 
-	credentialProviders = key{name: "hadoop.security.credential.provider.path"}
+	credentialProviders = key{name: credentialStores}
 
 	tlsFeatures = []feature{
 		{"hadoop.ssl.require.client.cert", "false", "client certificates"},

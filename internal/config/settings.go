@@ -10,13 +10,13 @@ package config
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"os/user"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/xmlconf"
@@ -80,7 +80,7 @@ type Settings struct {
 type entry struct {
 	raw    string // before substitution
 	origin Origin
-	file   string // the member of siteFiles that led to it, if any
+	file   string // the top file that led to it, if any: a name in the directory, or a path among Options.Files
 	final  bool
 }
 
@@ -156,9 +156,7 @@ func (s *Settings) readDir(flag string, finals map[string]Origin) error {
 	}
 	var faults []error
 	for _, name := range siteFiles {
-		// Lstat, so that a dangling link is an error and not an absent file.
-		path := filepath.Join(s.dir, name)
-		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+		if path, there := s.sideFile(name); there {
 			s.files, faults = append(s.files, name), append(faults, s.readFile(name, path, finals))
 		}
 	}
@@ -293,4 +291,12 @@ var jvmProperties = sync.OnceValue(func() map[string]string {
 func (s *Settings) isSet(k key) bool {
 	e, ok := s.entries[k.name]
 	return ok && e.origin != builtIn
+}
+
+func splitOverride(override string) (name, text string, err error) {
+	name, text, ok := strings.Cut(override, "=")
+	if name = xmlconf.Trim(name); !ok || name == "" {
+		return "", "", fmt.Errorf("-D %q: want key=value", name)
+	}
+	return name, text, nil
 }

@@ -202,6 +202,16 @@ func TestWriteDirGivesTheSameCluster(t *testing.T) {
 	}
 }
 
+func TestWriteDirKeepsAFileFromOutsideTheDirectory(t *testing.T) {
+	extra, dir := filepath.Join(siteDir(t, map[string]string{"job.xml": xml("yarn.a=1")}), "job.xml"), t.TempDir()
+	if err := load(t, Options{Files: []string{extra}}).WriteDir(dir); err != nil {
+		t.Fatal(err)
+	}
+	if got, _, _ := load(t, Options{Dir: dir}).Lookup("yarn.a"); got.Text != "1" {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestWriteDirSparesASitesOwnFiles(t *testing.T) {
 	s := site(t, "a=1")
 	wantError(t, s.WriteDir(s.Dir()), "yarn-site.xml was not written by Bobbin")

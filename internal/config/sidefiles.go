@@ -8,10 +8,17 @@ import (
 	"slices"
 )
 
+// sideFile finds a file that the settings directory need not have. A dangling link is there, so that reading it fails.
+func (s *Settings) sideFile(name string) (path string, there bool) {
+	path = filepath.Join(s.dir, name)
+	_, err := os.Lstat(path)
+	return path, s.dir != "" && !errors.Is(err, fs.ErrNotExist)
+}
+
 // withSideFile is overlaid for a file of the settings directory, which need not be there.
 func (s *Settings) withSideFile(name string) (*Settings, error) {
-	path := filepath.Join(s.dir, name)
-	if _, err := os.Lstat(path); s.dir == "" || errors.Is(err, fs.ErrNotExist) {
+	path, there := s.sideFile(name)
+	if !there {
 		return s, nil
 	}
 	return s.overlaid(path)

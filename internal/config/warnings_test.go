@@ -60,3 +60,17 @@ func TestWarningsAreBounded(t *testing.T) {
 		t.Errorf("got %d, ending with %v", len(got), got[len(got)-1])
 	}
 }
+
+func TestALookalikeInAListOfUsersIsWarnedOf(t *testing.T) {
+	const blocked = string(ClientService) + ".acl.blocked"
+	s := load(t, Options{Dir: siteDir(t, map[string]string{
+		yarnSite:   xml(adminACL.name+"=ann\u00a0ops", proxyPrefix+"hue.users=ann，bob", proxyPrefix+"hue.groups=équipe", authorization.name+"=true"),
+		policyFile: xml(blocked + "=eve\u00a0guests"),
+	})})
+	got := s.Warnings()
+	for _, want := range []string{`yarn-site.xml:1: yarn.admin.acl is "ann\u00a0ops", in which U+00A0`, "hue.users is \"ann，bob\", in which U+FF0C", "hadoop-policy.xml:1: " + blocked} {
+		if len(got) != 3 || !strings.Contains(short(s, got), want) {
+			t.Errorf("got %v\nwant three, and one with %s", got, want)
+		}
+	}
+}

@@ -71,7 +71,7 @@ func (r *reader) proxy() Proxy {
 		}
 		p.Drivers = append(p.Drivers, network)
 	}
-	for _, e := range append(slices.Clone(rmEndpoints), r.webEndpoint()) {
+	for _, e := range r.allRMEndpoints() {
 		p.ClusterPorts = append(p.ClusterPorts, each(r.dialAddresses(e), func(a Address) int { return a.Port })...)
 	}
 	for _, endpoint := range r.list(etcdEndpoints) {

@@ -14,8 +14,8 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/xmlconf"
 )
 
-// generatedMark tells the files that WriteDir may replace from those that someone wrote.
-const generatedMark = "Written by Bobbin, which will replace this file."
+// GeneratedMark tells the files that WriteDir may replace from those that someone wrote.
+const GeneratedMark = "Written by Bobbin, which will replace this file."
 
 // WriteDir writes everything that is set, as the site files, so that stock
 // clients, ApplicationMasters and Load find the same cluster in dir. Each file
@@ -31,7 +31,7 @@ func (s *Settings) WriteDir(dir string) error {
 		if err := checkReplaceable(filepath.Join(dir, name)); err != nil {
 			return err
 		}
-		if contents[name], err = xmlconf.Marshal(generatedMark, files[name]); err != nil {
+		if contents[name], err = xmlconf.Marshal(GeneratedMark, files[name]); err != nil {
 			return err
 		}
 	}
@@ -81,7 +81,7 @@ func (s *Settings) sortIntoFiles() (map[string][]xmlconf.Property, error) {
 // core-site.xml, while only yarn-site.xml beats the defaults of YARN and MapReduce.
 func homes(name string, e entry) []string {
 	switch {
-	case e.file != "":
+	case slices.Contains(siteFiles, e.file):
 		return []string{e.file}
 	case strings.HasPrefix(name, "yarn.") || strings.HasPrefix(name, "bobbin."):
 		return []string{yarnSite}
@@ -94,7 +94,7 @@ func checkReplaceable(path string) error {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil
-	case err == nil && !bytes.Contains(content, []byte(generatedMark)):
+	case err == nil && !bytes.Contains(content, []byte(GeneratedMark)):
 		return fmt.Errorf("%s was not written by Bobbin; move it or choose another directory", path)
 	}
 	return err

@@ -1,11 +1,9 @@
 package config
 
 import (
-	"errors"
 	"io/fs"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/xmlconf"
@@ -13,8 +11,8 @@ import (
 
 // Properties returns what a file of the directory, such as mapred-site.xml, has as written. The file need not exist.
 func (s *Settings) Properties(name string) ([]xmlconf.Property, error) {
-	path := filepath.Join(s.dir, name)
-	if _, err := os.Lstat(path); s.dir == "" || errors.Is(err, fs.ErrNotExist) {
+	path, there := s.sideFile(name)
+	if !there {
 		return nil, nil
 	}
 	file, err := xmlconf.ReadFile(path)
@@ -38,7 +36,7 @@ func (s *Settings) WriteProperties(path string, defaults map[string]string, own 
 	if slices.ContainsFunc(slices.Collect(maps.Keys(texts)), s.With("", texts).IsSecret) {
 		mode = 0o600
 	}
-	content, err := xmlconf.Marshal(generatedMark, append(properties, own...))
+	content, err := xmlconf.Marshal(GeneratedMark, append(properties, own...))
 	if err != nil {
 		return err
 	}
@@ -47,9 +45,6 @@ func (s *Settings) WriteProperties(path string, defaults map[string]string, own 
 	}
 	return replaceFile(path, content, mode)
 }
-
-// GeneratedMark is the comment that lets Bobbin replace a file.
-const GeneratedMark = generatedMark
 
 // IsGenerated reports whether path is a file with the mark, and not a link to one.
 func IsGenerated(path string) bool {

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/bobbin-cluster/bobbin/internal/config"
 	"github.com/bobbin-cluster/bobbin/internal/lazy"
@@ -104,13 +103,9 @@ func (c *capacityReader) checkKeys() {
 	}
 }
 
-// warnOfLookalikes finds what a web page or an input method leaves in a list, to become part of a name.
 func (c *capacityReader) warnOfLookalikes(key string) {
-	for _, r := range c.r.Text(key) {
-		if r > unicode.MaxASCII && !unicode.IsPrint(r) || strings.ContainsRune("，、：", r) {
-			c.doubt(key, "in which %U counts as part of a name; type a plain space, comma or colon in its place", r)
-			return
-		}
+	if words := config.Lookalike(c.r.Text(key)); words != "" {
+		c.doubt(key, "%s", words)
 	}
 }
 

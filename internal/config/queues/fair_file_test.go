@@ -69,6 +69,7 @@ func TestFairFileWarns(t *testing.T) {
 		{body: inFairQueue("<maxResources>9000 mb,0vcores</maxResources>"), want: "allows no vcores at all"},
 		{body: inFairQueue("<maxContainerAllocation>vcores=0</maxContainerAllocation>"), want: "0 sets no limit on vcores"},
 		{body: inFairQueue("<maxAMShare>0</maxAMShare>"), want: "still lets one application run"},
+		{body: inFairQueue("<aclAdministerApps>ann\u00a0ops</aclAdministerApps>"), want: "U+00A0 counts as part of a name"},
 		{body: inFairQueue("<aclAdministerApps>ann, bob</aclAdministerApps>"), want: `"bob" is a group`},
 		{body: inFairQueue("<aclAdministerApps>\n  ann\n</aclAdministerApps>"), want: `is "\n  ann\n", in which "ann" is a group`},
 		{body: inFairQueue("<aclSubmitApps>ann</aclSubmitApps><queue name='b'><aclSubmitApps>bob</aclSubmitApps></queue>"), want: "keeps nobody out"},

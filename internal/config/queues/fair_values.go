@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/acl"
+	"github.com/bobbin-cluster/bobbin/internal/config"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/xmlconf"
 	"github.com/bobbin-cluster/bobbin/internal/sched"
 )
@@ -141,6 +142,8 @@ func (v fairValue) accessList() (acl.List, sched.Setting) {
 	switch {
 	case v.Text == "":
 		v.fail("want users, a space and groups; * for everyone; or one space for nobody")
+	case config.Lookalike(v.Text) != "":
+		v.warn("%s", config.Lookalike(v.Text))
 	case len(list.Groups) > 0 && users != "" && (xmlconf.Trim(users) == "" || strings.HasSuffix(users, ",")):
 		v.file.warn(v.Element, "%s is %s, in which %s is a group: users end at the first space, even one that indents", v.key, excerpt(v.Text), excerpt(list.Groups[0]))
 	}
