@@ -5,9 +5,6 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/explain"
 )
 
-// CodePrefix starts every code of this package.
-const CodePrefix = "conf-"
-
 func fromConfig(code config.Code, meaning string) explain.Code {
 	return explain.Define(explain.Code(code), meaning)
 }

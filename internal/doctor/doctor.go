@@ -165,6 +165,11 @@ func (e *exam) addProblems(r *config.Reader, severity explain.Severity, problems
 
 func (e *exam) add(at Place, f explain.Finding) { e.findings = append(e.findings, Finding{f, at}) }
 
+// addWithFix adds a finding whose fix is no one value.
+func (e *exam) addWithFix(at Place, code explain.Code, severity explain.Severity, summary, fix string) {
+	e.add(at, explain.Finding{Code: code, Severity: severity, Summary: summary, Advice: []explain.Advice{{Text: fix}}})
+}
+
 func placeIn(r *config.Reader, key string) Place {
 	return placeOf(key, cmp.Or(r.Origin(key), config.Origin{Source: "default"}))
 }
@@ -189,11 +194,8 @@ func (e *exam) log(log *slog.Logger) {
 
 func (e *exam) report(site queues.Site) Report {
 	report := Report{Dir: e.r.Dir(), Findings: append([]Finding{}, e.findings...), Settings: []Setting{}, Unknown: e.unknown}
-	gravity := func(f Finding) int {
-		return slices.Index([]explain.Severity{explain.Error, explain.Warning, explain.Note}, f.Severity)
-	}
 	slices.SortStableFunc(report.Findings, func(a, b Finding) int {
-		return cmp.Or(cmp.Compare(gravity(a), gravity(b)), cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
+		return cmp.Or(a.Severity.Compare(b.Severity), cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
 	})
 	verdicts := map[Place]config.Use{}
 	for _, f := range report.Findings {

@@ -111,7 +111,7 @@ func TestCases(t *testing.T) {
 		})
 	})
 	for code := range explain.Codes() {
-		if strings.HasPrefix(string(code), CodePrefix) && !met[code] {
+		if strings.HasPrefix(string(code), "conf-") && !met[code] {
 			t.Errorf("no case meets %s", code)
 		}
 	}
@@ -219,7 +219,7 @@ func TestManualListsEveryCode(t *testing.T) {
 	}
 	for code, meaning := range explain.Codes() {
 		row := regexp.MustCompile("(?m)^\\| `" + string(code) + "` \\|[^|]+\\| " + regexp.QuoteMeta(meaning))
-		if strings.HasPrefix(string(code), CodePrefix) && !row.Match(manual) {
+		if strings.HasPrefix(string(code), "conf-") && !row.Match(manual) {
 			t.Errorf("docs/doctor.md lacks: | `%s` | | %s |", code, meaning)
 		}
 	}

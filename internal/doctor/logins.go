@@ -28,7 +28,7 @@ const rulesKey = "hadoop.security.auth_to_local"
 func (e *exam) checkLogins(site *kerberos.Site) {
 	home, err := site.DefaultRealm()
 	if err != nil {
-		e.note(placeIn(e.r, "bobbin.security.krb5-conf"), explain.Code(config.Unreadable), explain.Error,
+		e.addWithFix(placeIn(e.r, "bobbin.security.krb5-conf"), explain.Code(config.Unreadable), explain.Error,
 			fmt.Sprintf("the Kerberos settings cannot be read: %v", err), "Mend the file, or name the right one in bobbin.security.krb5-conf or KRB5_CONFIG.")
 		e.unknown = append(e.unknown, "Keytabs and principals were not checked, as that takes the Kerberos settings.")
 		return
@@ -75,7 +75,7 @@ func (e *exam) checkKeytab(login config.DaemonLogin, key, path, principal string
 		return
 	}
 	if err := safedir.CheckSecret(path); err != nil && !errors.As(err, new(*fs.PathError)) {
-		e.note(at, keytabOpen, explain.Error, err.Error(), "Leave it to the daemon's user, or to that user's group.")
+		e.addWithFix(at, keytabOpen, explain.Error, err.Error(), "Leave it to the daemon's user, or to that user's group.")
 		return
 	}
 	if login.Runs == config.Elsewhere {
@@ -86,10 +86,10 @@ func (e *exam) checkKeytab(login config.DaemonLogin, key, path, principal string
 	case errors.Is(err, fs.ErrPermission):
 		e.cannotRead(path)
 	case errors.Is(err, fs.ErrNotExist):
-		e.note(at, keytabUnfit, ifHere(login.Runs, explain.Note), fmt.Sprintf("%s cannot start on this machine: there is no %s", login.Daemon, path),
+		e.addWithFix(at, keytabUnfit, ifHere(login.Runs, explain.Note), fmt.Sprintf("%s cannot start on this machine: there is no %s", login.Daemon, path),
 			fmt.Sprintf("If it is to run here, put the keys of %s there, or name their file in %s.", principal, key))
 	default:
-		e.note(at, keytabUnfit, ifHere(login.Runs, explain.Warning), fmt.Sprintf("%s cannot start on this machine: %v", login.Daemon, err),
+		e.addWithFix(at, keytabUnfit, ifHere(login.Runs, explain.Warning), fmt.Sprintf("%s cannot start on this machine: %v", login.Daemon, err),
 			fmt.Sprintf("Add the keys of %s with kadmin's ktadd, or correct the principal or %s.", principal, key))
 	}
 }
@@ -115,7 +115,7 @@ func (e *exam) checkMapping(site *kerberos.Site, login config.DaemonLogin) (_ da
 		}
 		first = cmp.Or(first, err)
 	}
-	e.note(placeIn(e.r, login.PrincipalKey), unmapped, ifHere(login.Runs, explain.Warning), fmt.Sprintf("%s is nobody to the other daemons: %v", login.Daemon, first),
+	e.addWithFix(placeIn(e.r, login.PrincipalKey), unmapped, ifHere(login.Runs, explain.Warning), fmt.Sprintf("%s is nobody to the other daemons: %v", login.Daemon, first),
 		fmt.Sprintf("Add RULE:[2:$1@$0](%s@%s)s/.*/yarn/ to %s.", login.Principal.Name, login.Principal.Realm, rulesKey))
 	return daemon{}, false
 }
@@ -138,7 +138,7 @@ func (e *exam) checkRules(site *kerberos.Site, daemons []daemon, own []string) {
 		for _, p := range strangers {
 			if user, _ := site.User(p); user == d.user {
 				if !said[who+user] {
-					e.note(placeIn(e.r, rulesKey), rulesTooWide, explain.Warning, fmt.Sprintf("the rules make %s the daemons' user %s, as with %s", who, user, p), fix)
+					e.addWithFix(placeIn(e.r, rulesKey), rulesTooWide, explain.Warning, fmt.Sprintf("the rules make %s the daemons' user %s, as with %s", who, user, p), fix)
 				}
 				said[who+user] = true
 				return true

@@ -40,11 +40,6 @@ func (e *exam) checkSecurity() {
 	}
 }
 
-// note adds a finding whose fix is no one value.
-func (e *exam) note(at Place, code explain.Code, severity explain.Severity, summary, fix string) {
-	e.add(at, explain.Finding{Code: code, Severity: severity, Summary: summary, Advice: []explain.Advice{{Text: fix}}})
-}
-
 // checkQueueAdministrators finds the default that undoes yarn.acl.enable: a queue's administrators have every right over its applications.
 func (e *exam) checkQueueAdministrators(site queues.Site) {
 	if !e.usesKerberos() || !e.r.Boolean("yarn.acl.enable") {
@@ -52,7 +47,7 @@ func (e *exam) checkQueueAdministrators(site queues.Site) {
 	}
 	if root := sched.New(time.Time{}, site.Config, site.Policy).Queue(sched.RootPath).Policy(); root.Administer.Everyone {
 		setting := root.Settings[sched.KnobAdminister]
-		e.note(placeOfKnob(setting), openAccess, explain.Warning,
+		e.addWithFix(placeOfKnob(setting), openAccess, explain.Warning,
 			fmt.Sprintf("everyone administers the root queue (%s), so anyone with a Kerberos ticket may see and kill any application", setting.Key),
 			"Set it to the administrators, or to one space for nobody.")
 	}
@@ -64,7 +59,7 @@ func (e *exam) checkProxyUsers() {
 	for _, key := range e.r.Names(prefix) {
 		stem, isHosts := strings.CutSuffix(key, ".hosts")
 		if isHosts && isOpen(key) && (isOpen(stem+".users") || isOpen(stem+".groups")) {
-			e.note(placeIn(e.r, key), openProxy, explain.Warning,
+			e.addWithFix(placeIn(e.r, key), openProxy, explain.Warning,
 				fmt.Sprintf("%s may act for any user from any host, so whoever gets its keytab can be an administrator", strings.TrimPrefix(stem, prefix)),
 				fmt.Sprintf("List the hosts that it runs on in %s, or the people that it serves in %s.users or .groups.", key, stem))
 		}
@@ -74,7 +69,7 @@ func (e *exam) checkProxyUsers() {
 func (e *exam) checkTrust() {
 	const key = "bobbin.security.trust-network"
 	if e.r.Boolean(key) {
-		e.note(placeIn(e.r, key), trustLeftOn, explain.Warning,
+		e.addWithFix(placeIn(e.r, key), trustLeftOn, explain.Warning,
 			key+" is not needed with Kerberos, and would let a daemon that lacks the Kerberos settings start open to the network", "Remove the key.")
 	}
 }
@@ -103,7 +98,7 @@ func (e *exam) checkHDFSPrincipal() {
 		}
 		seen[u.on.Host] = true
 		if hdfs, err := systems.HDFS(u.on); err == nil && hdfs.Kerberos != nil && hdfs.Kerberos.NameNode == (kerberos.Principal{}) {
-			e.note(placeIn(e.r, u.key), hdfsPrincipal, explain.Warning,
+			e.addWithFix(placeIn(e.r, u.key), hdfsPrincipal, explain.Warning,
 				fmt.Sprintf("dfs.namenode.kerberos.principal is not set, so no ticket can be shown to hdfs://%s: tokens can be neither fetched nor renewed", u.on.Host),
 				"Copy that key from the NameNodes' hdfs-site.xml to the one in this directory.")
 		}

@@ -23,7 +23,7 @@ const (
 
 func (e *exam) checkPlainSPNEGO() {
 	if strings.EqualFold(e.r.Text(policyKey), "HTTP_ONLY") {
-		e.note(placeIn(e.r, policyKey), plainSPNEGO, explain.Warning,
+		e.addWithFix(placeIn(e.r, policyKey), plainSPNEGO, explain.Warning,
 			"the web ports use plain HTTP, so whoever sees the traffic can read logs, and act as a user with their cookie or token",
 			"Set "+policyKey+" to HTTPS_ONLY, with a certificate in bobbin.web.tls.certificate or ssl-server.xml.")
 	}
@@ -47,12 +47,12 @@ func (e *exam) checkCertificate(now time.Time) {
 		if errors.Is(err, fs.ErrNotExist) {
 			otherwise = explain.Note
 		}
-		e.note(at, certificate, ifHere(e.r.NodePresence(), otherwise), fmt.Sprintf("no daemon can start on this machine: %v", err),
+		e.addWithFix(at, certificate, ifHere(e.r.NodePresence(), otherwise), fmt.Sprintf("no daemon can start on this machine: %v", err),
 			"If one is to run here, put a valid certificate and its key in "+path+".")
 		return
 	}
 	if leaf.NotAfter.Sub(now) < min(certificateNotice, leaf.NotAfter.Sub(leaf.NotBefore)/4) {
-		e.note(at, certificate, explain.Warning, fmt.Sprintf("the certificate in %s ends on %s, and then no client will take it", path, leaf.NotAfter.UTC().Format(time.DateOnly)),
+		e.addWithFix(at, certificate, explain.Warning, fmt.Sprintf("the certificate in %s ends on %s, and then no client will take it", path, leaf.NotAfter.UTC().Format(time.DateOnly)),
 			"Replace the file. Running daemons take the new one by themselves.")
 	}
 }

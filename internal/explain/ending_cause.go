@@ -15,10 +15,6 @@ var (
 	codeMachineMemory   = Define("machine-out-of-memory", "The kernel killed a container because its machine ran out of memory.")
 	codeKillUnknown     = Define("killed-cause-unknown", "A container seems to have been killed, and nothing shows by whom.")
 	codeCommandMissing  = Define("command-not-runnable", "A container's command names a program that its node lacks or cannot run.")
-	codeLaunchFailed    = Define("launch-failed", "A container could not be prepared or started.")
-	codeResourceMissing = Define("resource-missing", "A file that a container needs is not where its node looked.")
-	codeResourceChanged = Define("resource-changed", "A file that a container needs was rewritten after submission.")
-	codeServiceMissing  = Define("aux-service-missing", "A container needs an auxiliary service that its node does not run.")
 	codeDiskHog         = Define("too-much-written", "A container was stopped for the size of its logs or scratch files.")
 	codePreempted       = Define("preempted", "The scheduler took a container's room for another queue or gang.")
 	codeContainerLost   = Define("container-lost", "A container was lost with its node or its disks, or was never started.")
@@ -94,7 +90,7 @@ func (c *witnessed) exited(site SiteSizes) Finding {
 		return Finding{
 			Code: codeMachineMemory, Summary: fmt.Sprintf("%s was killed by the kernel because the machine of node %s ran out of memory.", c.title(), c.Node),
 			Evidence: c.describeMemory(), NoHelp: []string{"A larger container: it had not reached its own limit."},
-			Advice: []Advice{{Setting: "yarn.nodemanager.resource.memory-mb", Text: "Lower it on that node, to leave room for what else runs there."}},
+			Advice: []Advice{{Setting: nodeMemoryKey, Text: "Lower it on that node, to leave room for what else runs there."}},
 		}
 	case hasClue && clue.Kind == yarn.ClueHeap:
 		// Before the signals, since Spark has the JVM kill itself on OutOfMemoryError.
@@ -233,82 +229,4 @@ func (c *witnessed) wroteTooMuch() Finding {
 		f.Advice = append(f.Advice, Advice{Setting: m[1], Text: "Raise it, if logs of that size are meant."})
 	}
 	return f
-}
-
-// The phrases are Hadoop's, and Bobbin's nodes keep them.
-var (
-	fileMissing    = lazy.Compile(`File (\S+) does not exist|File does not exist: (\S+)`)
-	fileChanged    = lazy.Compile(`Resource (\S+) changed on src filesystem(?: - expected: "([^"]*)", was: "([^"]*)")?`)
-	serviceMissing = lazy.Compile(`The auxService:(\S{1,300}) does not exist(?:: (this node [^\n]*?)\.?(?:\n|$))?`)
-)
-
-const stagingSettings = "spark.yarn.stagingDir, yarn.app.mapreduce.am.staging-dir or bobbin.run.staging-dir"
-
-// launchFailure explains a container whose program never ran.
-func launchFailure(title, node, diagnostics string) Finding {
-	if f, lacking := missingService(title+" could not start", diagnostics); lacking {
-		return f
-	}
-	if f, expired := expiredToken(title+" could not start", diagnostics); expired {
-		return f
-	}
-	notTheNode := []string{"Restarting or repairing the node: it is not at fault."}
-	if m := fileChanged.FindStringSubmatch(diagnostics); m != nil {
-		f := Finding{Code: codeResourceChanged, NoHelp: notTheNode}
-		f.Summary = fmt.Sprintf("%s could not start: %s changed after the application was submitted.", title, firstLineOf(m[1]))
-		if m[2] != "" {
-			f.Evidence = []string{fmt.Sprintf("It was submitted as modified at %.40s, and node %s found it modified at %.40s.", m[2], node, m[3])}
-		}
-		f.Advice = []Advice{{Text: "Submit again, and give each version of the file its own path, under " + stagingSettings + "."}}
-		return f
-	}
-	if m := fileMissing.FindStringSubmatch(diagnostics); m != nil {
-		f := Finding{Code: codeResourceMissing, NoHelp: notTheNode}
-		f.Summary = fmt.Sprintf("%s could not start: node %s did not find %s.", title, node, firstLineOf(m[1]+m[2]))
-		f.Advice = []Advice{{Text: "Put the file back, and keep it until the application ends."}}
-		if strings.HasPrefix(m[1], "file:") {
-			f.Evidence = []string{"A file: resource is read from each node's own file system, not from the client's."}
-			f.Advice = append(f.Advice, Advice{Text: "If only the client's host has it, point " + stagingSettings + " at a file system that all nodes share."})
-		}
-		return f
-	}
-	if f, remote := serverFailure(title, node, diagnostics); remote {
-		return f
-	}
-	if _, cause, found := strings.Cut(diagnostics, "Got exception: "); found {
-		diagnostics = cause
-	}
-	said := linesWith(diagnostics, "could not")
-	if len(said) == 0 {
-		said = []string{firstLineOf(diagnostics) + "."}
-	}
-	return Finding{Code: codeLaunchFailed, Summary: title + " could not start: " + said[0]}
-}
-
-func missingService(lead, text string) (Finding, bool) {
-	m := serviceMissing.FindStringSubmatch(text)
-	if m == nil {
-		return Finding{}, false
-	}
-	f := Finding{Code: codeServiceMissing, Summary: fmt.Sprintf("%s: a node does not run the auxiliary service %s.", lead, m[1])}
-	f.Evidence = []string{"The node refused the start with org.apache.hadoop.yarn.exceptions.InvalidAuxServiceException."}
-	if advice, known := serviceUsers[m[1]]; known {
-		f.Advice = []Advice{advice}
-	}
-	onBobbin := m[2] != ""
-	if onBobbin {
-		f.Evidence = append(f.Evidence, "It said: "+firstLineOf(m[2])+".")
-	}
-	advice := Advice{Setting: "yarn.nodemanager.aux-services", Text: fmt.Sprintf("Add %s to it on every node.", m[1])}
-	switch {
-	case !onBobbin:
-	case m[1] == "mapreduce_shuffle" || m[1] == "spark_shuffle":
-		advice.Text += " If it is there already, `bobbin doctor` says why the node does not run it."
-	case strings.Contains(m[1], "spark"):
-		advice.Text += fmt.Sprintf(" Set %s.%s.class to org.apache.spark.network.yarn.YarnShuffleService.", advice.Setting, m[1])
-	default:
-		advice = Advice{Text: fmt.Sprintf("Send no service data for %s, or run on Hadoop's NodeManagers that list it in %s.", m[1], advice.Setting)}
-	}
-	f.Advice = append(f.Advice, advice)
-	return f, true
 }

@@ -169,23 +169,8 @@ func (c *witnessed) abnormal() bool {
 // failedByItself means that its logs may say why.
 func (c *witnessed) failedByItself() bool { return c.ExitStatus > 0 || c.blamed }
 
-// firstLineOf is the first line of a text that says anything, cut to fit in a sentence.
-func firstLineOf(text string) string {
-	const most = 400
-	line, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
-	if line = strings.TrimRight(line, ".: \r"); len(line) > most {
-		return strings.ToValidUTF8(line[:most], "") + "..."
-	}
-	return line
-}
-
-// linesWith picks the first few lines of a text that hold any of the phrases.
-func linesWith(text string, phrases ...string) (lines []string) {
-	const most = 4
-	for line := range strings.Lines(text) {
-		if len(lines) < most && slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(line, phrase) }) {
-			lines = append(lines, firstLineOf(line)+".")
-		}
-	}
-	return lines
+// RoleOf names what a container does, as [RoleUse] does, and says whether its ending is one that findings would explain.
+func RoleOf(report yarn.ContainerReport, isAM bool, applicationType string) (role string, abnormal bool) {
+	c := witness(report, isAM, applicationType)
+	return c.role.name, c.abnormal()
 }

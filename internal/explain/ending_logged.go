@@ -33,6 +33,6 @@ func (l *loggedCause) explain(site SiteSizes) (f Finding, found bool) {
 		f, clue, found = refusedTask(clues)
 	}
 	f.Severity = Error
-	f.Quotes = []Quote{{Container: l.master.ID.String(), File: clue.File, Offset: clue.Offset, Text: clue.Text}}
+	f.Quotes = []Quote{quoteOf(l.master.ID, clue)}
 	return f, found
 }

@@ -201,6 +201,16 @@ func (n *Endings) ToSearch() (containers []yarn.ContainerReport) {
 	return containers
 }
 
+// ToSearchOnceUploaded adds to ToSearch the failures on Hadoop's NodeManagers, which search nothing themselves.
+func (n *Endings) ToSearchOnceUploaded() (containers []yarn.ContainerReport) {
+	for _, f := range n.shown() {
+		if c := f.first; c.failedByItself() && c.Evidence == nil {
+			containers = append(containers, c.ContainerReport)
+		}
+	}
+	return containers
+}
+
 // Searched takes the outcome for one of those.
 func (n *Endings) Searched(id yarn.ContainerID, search yarn.LogSearch, err error) {
 	candidates := []*witnessed{n.logged.master}
@@ -325,7 +335,7 @@ func (n *Endings) describe(f *failure) Finding {
 		finding.Subject = c.ID.String()
 	}
 	if clue, found := c.bestClue(); found && c.failedByItself() {
-		finding.Quotes = []Quote{{Container: c.ID.String(), File: clue.File, Offset: clue.Offset, Text: clue.Text}}
+		finding.Quotes = []Quote{quoteOf(c.ID, clue)}
 		if clue.Thread != "" {
 			finding.Evidence = append(finding.Evidence, fmt.Sprintf("The error was in the thread %q.", clue.Thread))
 		}

@@ -7,6 +7,12 @@
 // The JSON names and the codes are kept from release to release. The sentences are not.
 package explain
 
+import (
+	"slices"
+
+	"github.com/bobbin-cluster/bobbin/yarn"
+)
+
 // Explanation answers why about one application, attempt, container, node or queue.
 type Explanation struct {
 	// Subject is an id, or a queue's path.
@@ -70,12 +76,22 @@ const (
 	Note    Severity = "note"
 )
 
+// Compare orders severities, the gravest first.
+func (s Severity) Compare(other Severity) int {
+	order := []Severity{Error, Warning, Note}
+	return slices.Index(order, s) - slices.Index(order, other)
+}
+
 // Quote is a piece of a container's log.
 type Quote struct {
 	Container string `json:"container"`
 	File      string `json:"file"`
 	Offset    int64  `json:"offset"`
 	Text      string `json:"text"`
+}
+
+func quoteOf(container yarn.ContainerID, clue yarn.Clue) Quote {
+	return Quote{Container: container.String(), File: clue.File, Offset: clue.Offset, Text: clue.Text}
 }
 
 // Advice is one change to make. Any one of a finding's is meant to be enough.

@@ -19,7 +19,7 @@ var (
 // adviceStepMiB keeps the sizes in advice round.
 const adviceStepMiB = 128
 
-func roundUpMiB(mib, step int64) int64 { return (mib + step - 1) / step * step }
+func roundUp(n, step int64) int64 { return (n + step - 1) / step * step }
 
 func (r *role) written(mib int64) string { return strconv.FormatInt(mib, 10) + r.unit }
 
@@ -56,7 +56,7 @@ func (c *witnessed) describeMemory() []string {
 		sizes += fmt.Sprintf(", enforced %d MiB", c.limitMiB())
 	}
 	if c.seen.PeakMemoryBytes > 0 {
-		sizes += fmt.Sprintf(", peak %d MiB", roundUpMiB(c.seen.PeakMemoryBytes, 1<<20)>>20)
+		sizes += fmt.Sprintf(", peak %d MiB", roundUp(c.seen.PeakMemoryBytes, 1<<20)>>20)
 	}
 	var processes []string
 	for _, p := range c.seen.Processes {
@@ -149,7 +149,7 @@ type SiteSizes struct {
 
 // within rounds a value up, as far as a container may hold it beside rest.
 func (s SiteSizes) within(wanted, rest int64) int64 {
-	if wanted = roundUpMiB(wanted, adviceStepMiB); s.LargestMiB > 0 {
+	if wanted = roundUp(wanted, adviceStepMiB); s.LargestMiB > 0 {
 		return min(wanted, s.LargestMiB-rest)
 	}
 	return wanted

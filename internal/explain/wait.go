@@ -9,8 +9,8 @@ import (
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
-// StartPatience is how long a phase of an ApplicationMaster's start may take before that is worth a warning.
-const StartPatience = 30 * time.Second
+// startPatience is how long a phase of an ApplicationMaster's start may take before that is worth a warning.
+const startPatience = 30 * time.Second
 
 var (
 	codeNextInTurn    = Define("being-scheduled", "No limit binds, and the scheduler has yet to get to the request.")
@@ -65,7 +65,7 @@ func (w Wait) phase() Finding {
 		f.Advice = []Advice{{Text: fmt.Sprintf("Read the logs of %s. An AM with no yarn-site.xml on its classpath dials 0.0.0.0:8030, "+
 			"and Spark's registers only once it has reached its driver.", m.Container)}}
 	}
-	if lasted < StartPatience {
+	if lasted < startPatience {
 		f.Advice = nil
 		return f
 	}

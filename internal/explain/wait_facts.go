@@ -54,7 +54,7 @@ type WaitingAsk struct {
 // BindingLimit is a refusal, with who is in the way.
 type BindingLimit struct {
 	sched.Refusal
-	// Enough is the scheduler's.
+	// Enough is a value of the Setting that would let the ask through, or zero if none is known.
 	Enough float64
 	// Holders and Ahead are the first few of HolderCount and AheadCount.
 	Holders, Ahead          []Neighbour

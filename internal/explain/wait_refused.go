@@ -57,7 +57,7 @@ func (e *Explanation) AddRefusal(am yarn.ContainerID, logs yarn.LogSearch, anySt
 	for _, clue := range logs.Clues {
 		if f, lacking := missingService(lead, clue.Text); lacking {
 			f.Severity, f.Never = severity, !anyStarted
-			f.Quotes = []Quote{{Container: am.String(), File: clue.File, Offset: clue.Offset, Text: clue.Text}}
+			f.Quotes = []Quote{quoteOf(am, clue)}
 			e.Findings = slices.Insert(e.Findings, 0, f)
 			return
 		}

@@ -64,7 +64,7 @@ func (n *Endings) tally(c *witnessed) {
 		return
 	}
 	t.measured++
-	t.PeakMiB = max(t.PeakMiB, roundUpMiB(c.seen.PeakMemoryBytes, 1<<20)>>20)
+	t.PeakMiB = max(t.PeakMiB, roundUp(c.seen.PeakMemoryBytes, 1<<20)>>20)
 	if t.heapMiB == 0 {
 		t.heapMiB = c.heapMiB()
 	}
@@ -126,9 +126,9 @@ func (n *Endings) idle(t *roleTally) (Finding, bool) {
 		return Finding{}, false
 	}
 	r := t.role
-	try := max(roundUpMiB(t.PeakMiB*3/2, adviceStepMiB), r.leastMiB)
+	try := max(roundUp(t.PeakMiB*3/2, adviceStepMiB), r.leastMiB)
 	if r.smallHeap { // Take only from the heap, which then keeps enough however the framework divides the rest.
-		try = max(roundUpMiB(t.PeakMiB*3/2+cmp.Or(t.AskedMiB, t.GrantedMiB)-t.heapMiB, adviceStepMiB), r.leastMiB)
+		try = max(roundUp(t.PeakMiB*3/2+cmp.Or(t.AskedMiB, t.GrantedMiB)-t.heapMiB, adviceStepMiB), r.leastMiB)
 	}
 	advice, size := Advice{Text: fmt.Sprintf("Ask for containers of %d MiB.", try)}, try
 	switch {
@@ -139,7 +139,7 @@ func (n *Endings) idle(t *roleTally) (Finding, bool) {
 			advice.Value = r.written(t.AskedMiB)
 		}
 	}
-	size = roundUpMiB(max(size, n.site.SmallestMiB), max(n.site.StepMiB, 1))
+	size = roundUp(max(size, n.site.SmallestMiB), max(n.site.StepMiB, 1))
 	if t.GrantedMiB-size < leastIdleMiB {
 		return Finding{}, false
 	}

@@ -22,7 +22,7 @@ func (e *Explanation) AddMasterClues(am yarn.ContainerID, search func() (yarn.Lo
 		return
 	}
 	f, clue := &e.Findings[i], found.Clues[max(0, slices.IndexFunc(found.Clues, func(c yarn.Clue) bool { return c.Kind == yarn.ClueUnreachable }))]
-	f.Quotes = append(f.Quotes, Quote{Container: am.String(), File: clue.File, Offset: clue.Offset, Text: clue.Text})
+	f.Quotes = append(f.Quotes, quoteOf(am, clue))
 	if clue.Kind == yarn.ClueUnreachable {
 		f.Summary += " Its log shows an address that it cannot reach: " + firstLineOf(clue.Text)
 	}
