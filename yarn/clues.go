@@ -4,7 +4,7 @@ package yarn
 type LogSearch struct {
 	// Clues has the first of each kind (of Python's, the last), the likeliest cause first.
 	Clues []Clue `json:"clues"`
-	// TotalBytes is the size of the logs when the search began.
+	// SearchedBytes is how much was read of TotalBytes, the size of the logs when the search began.
 	SearchedBytes int64 `json:"searchedBytes"`
 	TotalBytes    int64 `json:"totalBytes"`
 	// Finished is false if some of the logs were not searched, so there may be a better clue.

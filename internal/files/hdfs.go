@@ -219,3 +219,13 @@ func (h *hdfs) removeAll(ctx context.Context, name string) error {
 }
 
 func (h *hdfs) close() { h.web.close() }
+
+const stickyBit = 0o1000
+
+// hdfsBits returns a mode as HDFS has it. That has no setuid or setgid.
+func hdfsBits(mode fs.FileMode) uint32 {
+	if mode&fs.ModeSticky != 0 {
+		return uint32(mode.Perm()) | stickyBit
+	}
+	return uint32(mode.Perm())
+}

@@ -20,10 +20,11 @@ func (local) Stat(_ context.Context, path string) (Info, error) {
 	if err != nil {
 		return Info{}, err
 	}
-	return localInfo(info), nil
+	return LocalInfo(info), nil
 }
 
-func localInfo(info fs.FileInfo) Info {
+// LocalInfo describes a file of this machine's. Its Owner is a uid.
+func LocalInfo(info fs.FileInfo) Info {
 	return Info{
 		Name: info.Name(), Size: info.Size(), Modified: info.ModTime(), Mode: info.Mode(),
 		Owner: strconv.Itoa(int(info.Sys().(*syscall.Stat_t).Uid)),
@@ -35,7 +36,7 @@ func (local) List(_ context.Context, dir string) ([]Info, error) {
 	infos := make([]Info, 0, len(entries))
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil { // or else it has just gone
-			infos = append(infos, localInfo(info))
+			infos = append(infos, LocalInfo(info))
 		}
 	}
 	return infos, err

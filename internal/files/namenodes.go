@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"net/http"
 	"net/url"
@@ -92,14 +91,4 @@ func onActive(ctx context.Context, service config.HDFS, nameNodes []string, call
 		reasons = append(reasons, fmt.Sprintf("the NameNode %s: %v", nameNodes[i], err))
 	}
 	return cmp.Or(dead, errors.New(strings.Join(reasons, "; ")))
-}
-
-const stickyBit = 0o1000
-
-// hdfsBits returns a mode as HDFS has it. That has no setuid or setgid.
-func hdfsBits(mode fs.FileMode) uint32 {
-	if mode&fs.ModeSticky != 0 {
-		return uint32(mode.Perm()) | stickyBit
-	}
-	return uint32(mode.Perm())
 }

@@ -12,6 +12,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -202,7 +203,7 @@ func (r *remote) MakeDirs(ctx context.Context, dir string, mode fs.FileMode) err
 func (r *remote) makeDirs(ctx context.Context, dir string, mode fs.FileMode) error {
 	switch info, err := r.driver.stat(ctx, dir); {
 	case err == nil && !info.Mode.IsDir():
-		return refuse(errors.Unwrap(errFile), "%s is not a directory", dir)
+		return refuse(syscall.ENOTDIR, "%s is not a directory", dir)
 	case !errors.Is(err, fs.ErrNotExist) || dir == "/":
 		return err
 	}

@@ -157,31 +157,6 @@ func send(ctx context.Context, client *http.Client, method, target string, body 
 	return nil, statusError(response.StatusCode)
 }
 
-// withoutURL drops the URL from net/http's error, as its query may hold a token.
-func withoutURL(err error) error {
-	if wrapped, ok := errors.AsType[*url.Error](err); ok {
-		err = wrapped.Err
-	}
-	if err != nil && tokenParameter.MatchString(err.Error()) { // it quotes a Location that it cannot parse
-		return errors.New(withoutTokens(err.Error()))
-	}
-	return err
-}
-
-func statusError(code int) error {
-	text := strings.TrimSpace(fmt.Sprintf("the server answered %d %s", code, http.StatusText(code)))
-	switch {
-	case code == http.StatusNotFound, code == http.StatusGone:
-		return refuse(fs.ErrNotExist, "it does not exist: %s", text)
-	case code == http.StatusUnauthorized, code == http.StatusForbidden:
-		return refuse(fs.ErrPermission, "permission denied: %s", text)
-	case code == http.StatusRequestTimeout, code == http.StatusTooManyRequests, code >= 500 && code != http.StatusNotImplemented:
-		return errors.New(text)
-	default:
-		return refuse(nil, "%s", text)
-	}
-}
-
 func (w *webHDFS) status(ctx context.Context, name string) (webStatus, error) {
 	reply, err := w.call(ctx, http.MethodGet, "GETFILESTATUS", name)
 	if err == nil && reply.FileStatus.Type == "" {
@@ -237,7 +212,7 @@ func (w *webHDFS) open(ctx context.Context, name string, offset, length int64) (
 
 // atDataNode makes a call at the DataNode that the NameNode chooses.
 func (w *webHDFS) atDataNode(ctx context.Context, method, op, name string, body io.Reader, parameters ...string) (*http.Response, error) {
-	shunned := w.shun("")
+	shunned := w.shunnedHosts()
 	reply, err := w.call(ctx, method, op, name, append(parameters, "excludedatanodes", shunned)...)
 	if err != nil && shunned != "" { // they may be all that there are
 		reply, err = w.call(ctx, method, op, name, parameters...)
@@ -257,13 +232,16 @@ func (w *webHDFS) atDataNode(ctx context.Context, method, op, name string, body 
 	return response, err
 }
 
-// shun adds a host, if one is given, and returns them all.
-func (w *webHDFS) shun(host string) string {
+func (w *webHDFS) shun(host string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if host != "" {
-		w.shunned[host] = time.Now()
-	}
+	w.shunned[host] = time.Now()
+}
+
+// shunnedHosts lists them for a NameNode, and forgets those that may be asked again.
+func (w *webHDFS) shunnedHosts() string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	var hosts []string
 	for host, since := range w.shunned {
 		if time.Since(since) > shunTime {

@@ -21,8 +21,8 @@ const (
 	// excerptSide is how much of a match's line is quoted on each side of its start.
 	excerptSide = 160
 
-	// MaxTime is how long a search goes on starting blocks.
-	MaxTime = 5 * time.Second
+	// searchTime is how long a search goes on starting blocks.
+	searchTime = 5 * time.Second
 	// maxBlockTime ends an expression that reads a long line again for each match in it.
 	maxBlockTime = 10 * time.Second
 	// reportEvery is how often a search that finds nothing says where it is.
@@ -60,7 +60,7 @@ type buffers struct{ text, folded []byte }
 
 // New returns a Finder that works on at most atOnce blocks at a time.
 func New(atOnce int) *Finder {
-	f := &Finder{make(chan *buffers, atOnce), MaxTime, maxBlockTime}
+	f := &Finder{make(chan *buffers, atOnce), searchTime, maxBlockTime}
 	for range atOnce {
 		f.turns <- new(buffers)
 	}

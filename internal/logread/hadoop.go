@@ -45,9 +45,8 @@ func (n *Node) askHadoop(ctx context.Context, path string, query url.Values, con
 	if json.Unmarshal([]byte(reason), &wrapped) == nil {
 		reason = cmp.Or(wrapped.RemoteException.Message, reason)
 	}
-	if _, after, found := cutLast(reason, "Exception: "); found {
-		reason = after
-	}
+	causes := strings.Split(reason, "Exception: ")
+	reason = causes[len(causes)-1]
 	switch {
 	case r.is("text/html"):
 		reason = ""
@@ -59,14 +58,6 @@ func (n *Node) askHadoop(ctx context.Context, path string, query url.Values, con
 		return nil, Missing(n.name+" says: "+reason, false)
 	}
 	return nil, r.unexpected(reason)
-}
-
-func cutLast(text, separator string) (before, after string, found bool) {
-	i := strings.LastIndex(text, separator)
-	if i < 0 {
-		return text, "", false
-	}
-	return text[:i], text[i+len(separator):], true
 }
 
 func (n *Node) decodeHadoop(ctx context.Context, path string, value any) error {

@@ -7,24 +7,13 @@
 // A file has the keys VERSION, APPLICATION_ACL and APPLICATION_OWNER, and then a key for each container.
 // That key's value is each log's name, its size in decimal, and its bytes.
 //
-// An [Uploader] writes, and a [Sweep] deletes what is old.
-//
-// To read, take each of config.Aggregation's Places that is a TFile one, open its Root with files.Open, and:
-//
-//	for _, dir := range logstore.AppDirs(place, settings.IncludeOlder, user, app) {
-//		infos, err := system.List(ctx, dir) // the users are the entries of place.Root.Path
-//		for _, info := range infos {
-//			if node, ok := logstore.ParseFileName(info.Name); ok {
-//				file, err := logstore.OpenFile(ctx, system, path.Join(dir, info.Name), info.Size)
-//				// file.Owner, file.ACLs, file.Containers()
-//				for log, err := range file.Logs(func(id yarn.ContainerID) bool { return id == wanted }) {
-//					// log.Container, log.Name, log.Size, log.Skip(offset), io.Copy(w, log)
-//				}
-//				file.Close()
+// An [Uploader] writes, and a [Sweep] deletes what is old. A [Source] reads one application's files, and a daemon
+// keeps its Sources on a [Shelf]. A [Handover] gives one node's logs from the node or from the store, whichever has them.
 package logstore
 
 import (
 	"fmt"
+	"net/url"
 	"path"
 	"slices"
 	"strconv"
@@ -52,6 +41,18 @@ func AppDirs(place config.LogPlace, includeOlder bool, user string, app yarn.App
 	return slices.Compact(dirs)
 }
 
+// appURL names the directory that is written, or the root for a user who can have none.
+func appURL(place config.LogPlace, user string, app yarn.ApplicationID) string {
+	on := place.Root
+	if dirs := AppDirs(place, false, user, app); dirs != nil {
+		on.Path = dirs[0]
+	}
+	return urlText(on)
+}
+
+// urlText is as Hadoop writes a path, with nothing escaped.
+func urlText(u url.URL) string { return u.Scheme + "://" + u.Host + u.Path }
+
 func bucketOf(app yarn.ApplicationID) string { return fmt.Sprintf("%04d", app.Sequence%10000) }
 
 // FileName returns the name of a node's file. The time is zero unless the node uploads more than once.
@@ -65,9 +66,9 @@ func FileName(node yarn.NodeID, rolled time.Time) string {
 
 var fileName = lazy.Compile(`^([^.].*)_(\d{1,5})(_\d{6,19})?$`)
 
-// ParseFileName returns the node that a file is from. It refuses an unfinished file, and whatever else is no node's.
+// parseFileName returns the node that a file is from. It refuses an unfinished file, and whatever else is no node's.
 // An IPv6 host keeps the underscores that its colons became.
-func ParseFileName(name string) (_ yarn.NodeID, ok bool) {
+func parseFileName(name string) (_ yarn.NodeID, ok bool) {
 	match := fileName.FindStringSubmatch(name)
 	if match == nil {
 		return yarn.NodeID{}, false
@@ -78,6 +79,6 @@ func ParseFileName(name string) (_ yarn.NodeID, ok bool) {
 
 // IsFileOf reports whether a name is that of one of the node's files.
 func IsFileOf(name string, node yarn.NodeID) bool {
-	from, ok := ParseFileName(name)
+	from, ok := parseFileName(name)
 	return ok && FileName(from, time.Time{}) == FileName(node, time.Time{})
 }

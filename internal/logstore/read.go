@@ -3,6 +3,7 @@ package logstore
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -222,3 +223,5 @@ func (l *Log) skip(n int64) error {
 	}
 	return err
 }
+
+var errEnough = errors.New("the caller has seen enough")

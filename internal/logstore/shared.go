@@ -112,10 +112,6 @@ func (s sharedDir) in(path string, mode fs.FileMode, use func(*os.Root) error) e
 	return errors.Join(use(dir), dir.Close())
 }
 
-func describe(info fs.FileInfo) files.Info {
-	return files.Info{Name: info.Name(), Size: info.Size(), Modified: info.ModTime(), Mode: info.Mode()}
-}
-
 func (s sharedDir) Stat(_ context.Context, path string) (described files.Info, err error) {
 	dir, name := filepath.Split(path)
 	if path == s.top {
@@ -124,7 +120,7 @@ func (s sharedDir) Stat(_ context.Context, path string) (described files.Info, e
 	err = s.in(dir, 0, func(dir *os.Root) error {
 		info, err := dir.Lstat(name)
 		if err == nil {
-			described = describe(info)
+			described = files.LocalInfo(info)
 		}
 		return within(dir, err)
 	})
@@ -136,7 +132,7 @@ func (s sharedDir) List(_ context.Context, path string) (described []files.Info,
 		return withItself(dir, func(opened *os.File) error {
 			infos, err := opened.Readdir(0)
 			for _, info := range infos {
-				described = append(described, describe(info))
+				described = append(described, files.LocalInfo(info))
 			}
 			return err
 		})

@@ -72,16 +72,7 @@ func (s *Source) Close() error {
 }
 
 // Dir is the URL of the directory that the application's files are written to.
-func (s *Source) Dir() string {
-	on := s.settings.Place.Root
-	for _, dir := range AppDirs(s.settings.Place, false, s.owner, s.app) {
-		on.Path = dir
-	}
-	return urlText(on)
-}
-
-// urlText is as Hadoop writes a path, with nothing escaped.
-func urlText(u url.URL) string { return u.Scheme + "://" + u.Host + u.Path }
+func (s *Source) Dir() string { return appURL(s.settings.Place, s.owner, s.app) }
 
 // systems are one user's file systems, each opened when it is first needed.
 type systems struct {
@@ -242,7 +233,7 @@ func (s *Source) listDir(ctx context.Context, v *survey, place config.LogPlace, 
 	for _, info := range infos {
 		at := dir
 		at.Path = path.Join(dir.Path, info.Name)
-		node, isNodes := ParseFileName(info.Name)
+		node, isNodes := parseFileName(info.Name)
 		if strings.HasSuffix(info.Name, ".har") {
 			v.doubts = append(v.doubts, fmt.Errorf("%s is a Hadoop archive, which Bobbin cannot read; Hadoop's own yarn logs can", urlText(at)))
 		}

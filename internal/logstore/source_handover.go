@@ -97,7 +97,7 @@ func (h *Handover) List(ctx context.Context, id yarn.ContainerID) (logread.Listi
 			return logread.Listing{Files: merge(found.logs, nil)}, nil
 		}
 	}
-	local, err := logread.Listing{}, logread.Missing(fmt.Sprintf("%s has no logs of %s", h.Store.Dir(), id), false)
+	local, err := logread.Listing{}, h.notStored(id)
 	if h.Node != nil {
 		local, err = h.Node.List(ctx, id)
 		h.silent.Store(errors.Is(err, logread.ErrNoAnswer))
@@ -121,6 +121,11 @@ func (h *Handover) List(ctx context.Context, id yarn.ContainerID) (logread.Listi
 		listing.Doubt = cmp.Or(listing.Doubt, h.outstanding(err))
 	}
 	return listing, nil
+}
+
+// notStored stands for the node's answer where there is no node to ask.
+func (h *Handover) notStored(id yarn.ContainerID) error {
+	return logread.Missing(fmt.Sprintf("%s has no logs of %s", h.Store.Dir(), id), false)
 }
 
 // patienceAfter is short unless all depends on the store: a log that is not written yet is asked for often.
@@ -164,7 +169,7 @@ func (h *Handover) Open(ctx context.Context, id yarn.ContainerID, name string, s
 		found = h.look(ctx, id, h.Standing.heard, surveyPatience)
 	}
 	log, there := found.named(name)
-	err := logread.Missing(fmt.Sprintf("%s has no logs of %s", h.Store.Dir(), id), false)
+	err := h.notStored(id)
 	if !there && h.Node != nil {
 		var part *logread.Reader
 		if part, err = h.Node.Open(ctx, id, name, span); err == nil {

@@ -66,10 +66,7 @@ type Upload struct {
 }
 
 // Location returns the URL of the application's directory, as Hadoop would write it.
-func (u Uploader) Location() string {
-	root := u.Settings.Place.Root
-	return root.Scheme + "://" + root.Host + strings.Join(AppDirs(u.Settings.Place, false, u.User.Name, u.Application), "")
-}
+func (u Uploader) Location() string { return appURL(u.Settings.Place, u.User.Name, u.Application) }
 
 // Open makes the application's directory as its user, and first the root as the node's, if that is missing.
 func (u Uploader) Open(ctx context.Context) (*Upload, error) {

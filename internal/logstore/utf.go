@@ -2,7 +2,6 @@ package logstore
 
 import (
 	"encoding/binary"
-	"errors"
 	"io"
 	"unicode/utf16"
 )
@@ -61,5 +60,3 @@ func cutShort(err error) error {
 	}
 	return err
 }
-
-var errEnough = errors.New("the caller has seen enough")
