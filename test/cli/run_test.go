@@ -22,18 +22,15 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/client"
 	"github.com/bobbin-cluster/bobbin/internal/config"
+	"github.com/bobbin-cluster/bobbin/test/internal/check"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
 func TestMain(m *testing.M) { stock.Main(m) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = check.OK
 
 // A user has a working directory, a staging directory, and perhaps a cluster.
 type user struct {
@@ -46,24 +43,21 @@ func newUser(t *testing.T, conf string) user {
 }
 
 func (u user) command(args ...string) *exec.Cmd {
-	cmd := stock.Command(u.t, stock.Binary(u.t), append([]string{"run", "-D", "bobbin.run.staging-dir=" + u.staging}, args...)...)
+	cmd := stock.BobbinCommand(u.t, append([]string{"run", "-D", "bobbin.run.staging-dir=" + u.staging}, args...)...)
 	cmd.Dir = u.home
-	cmd.Env = append(cmd.Environ(), "YARN_CONF_DIR=", "HADOOP_CONF_DIR="+u.conf, "TMPDIR="+u.home, "GORACE=atexit_sleep_ms=0")
+	cmd.Env = append(cmd.Environ(), "YARN_CONF_DIR=", "HADOOP_CONF_DIR="+u.conf, "TMPDIR="+u.home)
 	return cmd
 }
 
 // run expects a status, and that standard error holds each phrase.
 func (u user) run(args []string, status int, phrases ...string) (stdout, stderr string) {
 	u.t.Helper()
-	var out, errs bytes.Buffer
-	cmd := u.command(args...)
-	cmd.Stdout, cmd.Stderr = &out, &errs
-	err := cmd.Run()
-	missing := slices.DeleteFunc(phrases, func(phrase string) bool { return strings.Contains(errs.String(), phrase) })
-	if cmd.ProcessState.ExitCode() != status || len(missing) > 0 {
-		u.t.Fatalf("%q: got %v, want the status %d; missing %q\nstdout:\n%s\nstderr:\n%s", args, err, status, missing, &out, &errs)
+	stdout, stderr, got := drive.Run(u.t, u.command(args...))
+	missing := slices.DeleteFunc(phrases, func(phrase string) bool { return strings.Contains(stderr, phrase) })
+	if got != status || len(missing) > 0 {
+		u.t.Fatalf("%q: got the status %d, want %d; missing %q\nstdout:\n%s\nstderr:\n%s", args, got, status, missing, stdout, stderr)
 	}
-	return out.String(), errs.String()
+	return stdout, stderr
 }
 
 // wantLines compares output, in which indexes come in any order.
@@ -88,10 +82,7 @@ func (u user) write(name, text string) {
 }
 
 func (u user) client() *client.Client {
-	c, err := client.New(client.Config{Dir: u.conf})
-	must(u.t, err)
-	u.t.Cleanup(func() { must(u.t, c.Close()) })
-	return c
+	return drive.Connect(u.t, u.conf)
 }
 
 // outcome waits for the application that the text names.
@@ -143,11 +134,7 @@ func words(line string, more ...string) []string { return append(strings.Fields(
 func startCluster(t *testing.T, implementation stock.Implementation, nodes int) (conf string) {
 	cluster := stock.StartCluster(t, implementation, nodes, nil)
 	cluster.AwaitListening(t)
-	c := user{t: t, conf: cluster.ConfDir}.client()
-	stock.Await(t, "the nodes to register", func() bool {
-		running, _ := c.Nodes(t.Context(), yarn.NodeRunning)
-		return len(running) == nodes
-	})
+	drive.AwaitNodes(t, drive.Connect(t, cluster.ConfDir), nodes)
 	return cluster.ConfDir
 }
 
@@ -355,7 +342,7 @@ func TestRunOnHadoop(t *testing.T) {
 	if stdout != "[0] shown\n" {
 		t.Errorf("the output is %q, with:\n%s", stdout, stderr)
 	}
-	why, err := stock.Command(t, stock.Binary(t), "why", "--conf", u.conf, "root").CombinedOutput()
+	why, err := stock.BobbinCommand(t, "why", "--conf", u.conf, "root").CombinedOutput()
 	if err == nil || !bytes.Contains(why, []byte("is Hadoop's")) || strings.Contains(stderr, "why it") {
 		t.Errorf("want only bobbin why to mention explanations; it gave %v, %s; and bobbin run:\n%s", err, why, stderr)
 	}

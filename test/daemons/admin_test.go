@@ -6,10 +6,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bobbin-cluster/bobbin/internal/config"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/ipc"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/protocol"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 )
 
 // excludeLoopback adds an exclude list to the settings in dir, and has the ResourceManager that they name read it.
@@ -23,11 +23,7 @@ func excludeLoopback(t *testing.T, dir string) {
 	edited := strings.Replace(string(text), end, `<property name="yarn.resourcemanager.nodes.exclude-path" value="`+list+`"/>`+end, 1)
 	must(t, os.WriteFile(site, []byte(edited), 0o644))
 
-	settings, err := config.Load(config.Options{Dir: dir})
-	must(t, err)
-	address, _, err := settings.Lookup("yarn.resourcemanager.admin.address")
-	must(t, err)
-	admin := ipc.NewClient(ipc.ClientConfig{Address: address.Text, Protocol: protocol.Admin, User: "alice"})
+	admin := ipc.NewClient(ipc.ClientConfig{Address: drive.Setting(t, dir, "yarn.resourcemanager.admin.address"), Protocol: protocol.Admin, User: "alice"})
 	defer func() { must(t, admin.Close()) }()
 	_, err = protocol.RefreshNodes.Call(t.Context(), admin, &pb.RefreshNodesRequest{DecommissionType: pb.Decommission_DECOMMISSION_GRACEFUL.Enum()})
 	must(t, err)

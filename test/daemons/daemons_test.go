@@ -2,7 +2,6 @@ package daemons
 
 import (
 	"encoding/json"
-	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -16,17 +15,15 @@ import (
 // writeSite makes settings for one ResourceManager and one node, and returns their directory.
 func writeSite(t *testing.T) string {
 	dir := stock.OpenDir(t)
-	site := "<configuration>\n"
-	set := func(key, value string) { site += fmt.Sprintf("<property name=%q value=%q/>\n", key, value) }
-	set("hadoop.tmp.dir", filepath.Join(dir, "tmp")) // left for the first daemon to make
-	set("bobbin.run.staging-dir", filepath.Join(dir, "staging"))
-	set("yarn.scheduler.minimum-allocation-mb", "128")
-	set("yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage", "100")
-	set("yarn.nodemanager.resource.memory-mb", "1024")
-	for _, key := range []string{"resourcemanager", "resourcemanager.scheduler", "resourcemanager.resource-tracker", "resourcemanager.admin", "resourcemanager.webapp", "nodemanager", "nodemanager.webapp"} {
-		set("yarn."+key+".address", stock.ReserveAddress(t, "127.0.0.1"))
-	}
-	must(t, os.WriteFile(filepath.Join(dir, "yarn-site.xml"), []byte(site+"</configuration>\n"), 0o644))
+	site := stock.ReserveDaemonAddresses(t).With(stock.Settings{
+		"hadoop.tmp.dir":                       filepath.Join(dir, "tmp"), // left for the first daemon to make
+		"bobbin.run.staging-dir":               filepath.Join(dir, "staging"),
+		"yarn.scheduler.minimum-allocation-mb": "128",
+		"yarn.nodemanager.resource.memory-mb":  "1024",
+
+		"yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage": "100",
+	})
+	must(t, os.WriteFile(filepath.Join(dir, "yarn-site.xml"), []byte(site.XML()), 0o644))
 	return dir
 }
 

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/bobbin-cluster/bobbin/client"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -91,9 +92,7 @@ func TestDevServesUntilItIsStopped(t *testing.T) {
 	startDev := func() (*process, *client.Client) {
 		dev := start(t, "dev", "--dir", dir, "--conf", site, "--nodes", "3", "--memory", "1g", "--vcores", "2")
 		dev.await(regexp.QuoteMeta("export HADOOP_CONF_DIR='" + conf + "'\n"))
-		c, err := client.New(client.Config{Dir: conf})
-		must(t, err)
-		t.Cleanup(func() { must(t, c.Close()) })
+		c := drive.Connect(t, conf)
 		return dev, c
 	}
 

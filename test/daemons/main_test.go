@@ -11,17 +11,13 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/bobbin-cluster/bobbin/test/internal/check"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 )
 
 func TestMain(m *testing.M) { stock.Main(m) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = check.OK
 
 // process is a running bobbin, with both its outputs in one file.
 type process struct {

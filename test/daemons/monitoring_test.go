@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/bobbin-cluster/bobbin/client"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -56,16 +57,11 @@ func TestMetricsHealthAndReadiness(t *testing.T) {
 	awaitReply(t, node+"/api/v1/ready", 200)
 	awaitReply(t, rm+"/api/v1/ready", 200)
 
-	c, err := client.New(client.Config{Dir: site})
-	must(t, err)
-	defer c.Close() //nolint:errcheck // nothing is pending
+	c := drive.Connect(t, site)
 	submit := func(memory int64, command ...string) {
-		s := yarn.Submission{AMSize: yarn.Resources{MemoryMiB: memory, VCores: 1}, MaxAttempts: 1}
-		s.ID, _, err = c.NewApplication(t.Context())
+		launch, err := client.Command(command, nil)
 		must(t, err)
-		s.AMLaunch, err = client.Command(command, nil)
-		must(t, err)
-		must(t, c.Submit(t.Context(), s))
+		drive.Submit(t, c, yarn.Submission{AMSize: yarn.Resources{MemoryMiB: memory, VCores: 1}, AMLaunch: launch, MaxAttempts: 1})
 	}
 	submit(128, "false")
 	awaitReply(t, rm+"/metrics", 200, `bobbin_queue_applications_ended_total{leaf="true",queue="root.default",state="failed"} 1`)

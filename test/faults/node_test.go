@@ -3,7 +3,6 @@ package faults
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
@@ -21,17 +20,13 @@ import (
 	"github.com/prometheus/procfs"
 
 	"github.com/bobbin-cluster/bobbin/internal/store"
+	"github.com/bobbin-cluster/bobbin/test/internal/check"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 )
 
 func TestMain(m *testing.M) { stock.Main(m) }
 
-func must(t *testing.T, errs ...error) {
-	t.Helper()
-	if err := errors.Join(errs...); err != nil {
-		t.Fatal(err)
-	}
-}
+var must = check.OK
 
 func seedAndSoak(t *testing.T) (seed uint64, soak bool) {
 	seed, err := strconv.ParseUint(cmp.Or(os.Getenv("BOBBIN_SEED"), "1"), 10, 64)
@@ -101,7 +96,7 @@ type site struct {
 
 func newSite(t *testing.T) *site {
 	s := &site{t, stock.OpenDir(t), t.ArtifactDir()}
-	settings := map[string]string{
+	settings := stock.ReserveDaemonAddresses(t).With(stock.Settings{
 		"bobbin.state.dir":                                        s.dir + "/state",
 		"yarn.scheduler.minimum-allocation-mb":                    "128",
 		"yarn.scheduler.capacity.maximum-am-resource-percent":     "1",
@@ -115,15 +110,8 @@ func newSite(t *testing.T) *site {
 		"yarn.nodemanager.log.retain-seconds":                  "1",
 		"yarn.nodemanager.localizer.cache.target-size-mb":      "0",
 		"yarn.nodemanager.localizer.cache.cleanup.interval-ms": "200",
-	}
-	for _, key := range []string{"resourcemanager", "resourcemanager.scheduler", "resourcemanager.resource-tracker", "resourcemanager.admin", "resourcemanager.webapp", "nodemanager", "nodemanager.webapp"} {
-		settings["yarn."+key+".address"] = stock.ReserveAddress(t, "127.0.0.1")
-	}
-	var xml strings.Builder
-	for key, value := range settings {
-		fmt.Fprintf(&xml, "<property name=%q value=%q/>\n", key, value)
-	}
-	must(t, os.WriteFile(s.dir+"/yarn-site.xml", []byte("<configuration>\n"+xml.String()+"</configuration>\n"), 0o644))
+	})
+	must(t, os.WriteFile(s.dir+"/yarn-site.xml", []byte(settings.XML()), 0o644))
 	t.Cleanup(func() {
 		for _, pid := range containerProcesses(s.T, s.dir) { // there are some only after a failure
 			_ = syscall.Kill(pid, syscall.SIGKILL)

@@ -14,6 +14,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/doctor"
 	"github.com/bobbin-cluster/bobbin/internal/explain"
 	"github.com/bobbin-cluster/bobbin/internal/testcluster"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -98,30 +99,27 @@ func followDoctor(t *testing.T, faulty stock.Settings, code explain.Code, count 
 
 // writeSite puts each key in the file that people would.
 func writeSite(t testing.TB, settings stock.Settings) string {
-	dir, spark, properties := t.TempDir(), "", map[string]string{}
+	dir, spark, files := t.TempDir(), "", map[string]stock.Settings{}
 	for key, value := range settings {
-		property := fmt.Sprintf("<property><name>%s</name><value>%s</value></property>\n", key, value)
 		switch framework, _, _ := strings.Cut(key, "."); framework {
 		case "spark":
 			spark += key + " " + value + "\n"
 		case "mapreduce":
-			properties["mapred-site.xml"] += property
+			files["mapred-site.xml"] = files["mapred-site.xml"].With(stock.Settings{key: value})
 		default:
-			properties["yarn-site.xml"] += property
+			files["yarn-site.xml"] = files["yarn-site.xml"].With(stock.Settings{key: value})
 		}
 	}
 	must(t, os.WriteFile(filepath.Join(dir, "spark-defaults.conf"), []byte(spark), 0o644))
-	for name, text := range properties {
-		must(t, os.WriteFile(filepath.Join(dir, name), []byte("<configuration>\n"+text+"</configuration>"), 0o644))
+	for name, some := range files {
+		must(t, os.WriteFile(filepath.Join(dir, name), []byte(some.XML()), 0o644))
 	}
 	return dir
 }
 
 // startInProcess has the daemons inside the test, and the containers as processes. It cannot be asked why.
 func startInProcess(t *testing.T, settings stock.Settings) *waitSite {
-	c, err := client.New(client.Config{Dir: testcluster.Start(t, settings).ConfDir})
-	must(t, err)
-	t.Cleanup(func() { must(t, c.Close()) })
+	c := drive.Connect(t, testcluster.Start(t, settings).ConfDir)
 	return &waitSite{t: t, client: c, marks: stock.OpenDir(t)}
 }
 

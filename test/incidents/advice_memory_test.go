@@ -228,7 +228,7 @@ var applicationID = regexp.MustCompile(`application_\d+_\d+`)
 func (s hogSite) runCommand(t *testing.T, memoryFlag string, hold time.Duration) (id yarn.ApplicationID, output string, failure error) {
 	t.Helper()
 	script := fmt.Sprintf("{ head -c 150M /dev/zero; sleep %f; } | tail -n 1 >/dev/null", hold.Seconds())
-	cmd := stock.Command(t, stock.Binary(t), "run", "--conf", s.ConfDir, "-D", "bobbin.run.staging-dir="+stock.OpenDir(t), memoryFlag, "--", "sh", "-c", script)
+	cmd := stock.BobbinCommand(t, "run", "--conf", s.ConfDir, "-D", "bobbin.run.staging-dir="+stock.OpenDir(t), memoryFlag, "--", "sh", "-c", script)
 	text, failure := cmd.CombinedOutput()
 	id, err := yarn.ParseApplicationID(string(applicationID.Find(text)))
 	if err != nil {

@@ -5,11 +5,11 @@ import (
 	"log/slog"
 	"testing"
 
-	"github.com/bobbin-cluster/bobbin/client"
 	"github.com/bobbin-cluster/bobbin/internal/config"
 	"github.com/bobbin-cluster/bobbin/internal/config/queues"
 	"github.com/bobbin-cluster/bobbin/internal/explain"
 	"github.com/bobbin-cluster/bobbin/internal/rm"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/test/vm"
 	"github.com/bobbin-cluster/bobbin/yarn"
@@ -17,7 +17,7 @@ import (
 
 // A node registers under a loopback name at which it does not listen, as one on another host would.
 // It must call from an address that is not loopback, so this runs in the VM, which has no network.
-func TestRow18NodeUnderALoopbackName(t *testing.T) {
+func TestNodeUnderALoopbackName(t *testing.T) {
 	t.Parallel()
 	const (
 		code     = "node-misnamed"
@@ -46,9 +46,7 @@ func TestRow18NodeUnderALoopbackName(t *testing.T) {
 	must(t, err)
 	t.Cleanup(func() { must(t, manager.Close()) })
 	s := &waitSite{t: t, settings: settings, marks: stock.OpenDir(t)}
-	s.client, err = client.New(client.Config{Dir: dir})
-	must(t, err)
-	t.Cleanup(func() { must(t, s.client.Close()) })
+	s.client = drive.Connect(t, dir)
 
 	stop := s.startNode(stock.Settings{hostname: "127.0.0.1"})
 	var nodes []yarn.NodeReport

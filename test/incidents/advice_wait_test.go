@@ -9,6 +9,7 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/client"
 	"github.com/bobbin-cluster/bobbin/internal/explain"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -75,10 +76,7 @@ func TestAdviceOnAUsersShare(t *testing.T) {
 	s := startWaitSite(t, stock.Settings{key: "25"})
 	t.Setenv("HADOOP_USER_NAME", "ann")
 	ann := *s
-	var err error
-	ann.client, err = client.New(client.Config{Dir: s.ConfDir})
-	must(t, err)
-	t.Cleanup(func() { must(t, ann.client.Close()) })
+	ann.client = drive.Connect(t, s.ConfDir)
 	elsewhere := workersOf(1, 1024)
 	elsewhere.Locality = &client.Locality{Places: []client.Place{{Rack: "/elsewhere"}}, Required: true}
 	stuck, _ := ann.submitJob(yarn.Submission{}, elsewhere)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,6 +18,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/config"
 	"github.com/bobbin-cluster/bobbin/internal/explain"
 	"github.com/bobbin-cluster/bobbin/internal/testcluster"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -44,9 +44,7 @@ func startLogSite(t *testing.T, aggregate bool, settings stock.Settings) *logSit
 	rm, err := loaded.ResourceManager()
 	must(t, err)
 	s.web = "http://" + rm.WebAddress.String()
-	s.client, err = client.New(client.Config{Dir: s.ConfDir})
-	must(t, err)
-	t.Cleanup(func() { must(t, s.client.Close()) })
+	s.client = drive.Connect(t, s.ConfDir)
 	return s
 }
 
@@ -59,14 +57,8 @@ func (s *logSite) breakStore() (mend func()) {
 // run has a script run to its end on each node, and leaves the application running.
 func (s *logSite) run(onFirst, onSecond string) (id yarn.ApplicationID, containers []yarn.Container, finish func()) {
 	t, ctx := s.t, patiently(s.t)
-	id, _, err := s.client.NewApplication(ctx)
-	must(t, err)
-	must(t, s.client.Submit(ctx, yarn.Submission{ID: id, Unmanaged: true}))
-	master, err := s.client.UnmanagedMaster(ctx, id)
-	must(t, err)
-	t.Cleanup(func() { must(t, master.Close()) })
-	_, err = master.Register(ctx, yarn.Endpoint{})
-	must(t, err)
+	id = drive.Submit(t, s.client, yarn.Submission{Unmanaged: true})
+	master := drive.Register(t, s.client, id, yarn.Endpoint{})
 	for i, script := range []string{onFirst, onSecond} {
 		if i == 1 && s.second == nil {
 			s.second = s.AddNode(map[string]string{"yarn.nodemanager.resource.memory-mb": "8192"})
@@ -88,19 +80,11 @@ func (s *logSite) run(onFirst, onSecond string) (id yarn.ApplicationID, containe
 }
 
 func (s *logSite) command(words ...any) *exec.Cmd {
-	cmd := stock.Command(s.t, stock.Binary(s.t), append([]string{"logs", "-conf", s.ConfDir, "-client_max_retries", "0"}, strings.Fields(fmt.Sprintln(words...))...)...)
-	cmd.Env = append(cmd.Environ(), "GORACE=atexit_sleep_ms=0")
-	return cmd
+	return stock.BobbinCommand(s.t, append([]string{"logs", "-conf", s.ConfDir, "-client_max_retries", "0"}, strings.Fields(fmt.Sprintln(words...))...)...)
 }
 
 func (s *logSite) logs(words ...any) (stdout, stderr string, status int) {
-	var out, complaints strings.Builder
-	cmd := s.command(words...)
-	cmd.Stdout, cmd.Stderr = &out, &complaints
-	if err := cmd.Run(); !errors.As(err, new(*exec.ExitError)) {
-		must(s.t, err)
-	}
-	return out.String(), complaints.String(), cmd.ProcessState.ExitCode()
+	return drive.Run(s.t, s.command(words...))
 }
 
 // want takes the lines in any order, as uploads are by node.
@@ -113,12 +97,8 @@ func (s *logSite) want(status int, lines, complaints string, words ...any) {
 }
 
 func (s *logSite) get(url string) string {
-	response, err := http.Get(url)
-	must(s.t, err)
-	defer response.Body.Close() //nolint:errcheck // only read
-	body, err := io.ReadAll(response.Body)
-	must(s.t, err)
-	return string(body)
+	_, body := drive.Get(s.t, url)
+	return body
 }
 
 func (s *logSite) awaitUploads(id yarn.ApplicationID, pattern string) {
@@ -136,7 +116,7 @@ const (
 
 const allUploaded = `"status":"SUCCEEDED","outstanding":\[\]`
 
-func TestIncident20LogsAreWholeAcrossTheUpload(t *testing.T) {
+func TestLogsAreWholeAcrossTheUpload(t *testing.T) {
 	t.Parallel()
 	const overflow = "java.lang.StackOverflowError\n"
 	s := startLogSite(t, true, stock.Settings{"yarn.nodemanager.log-aggregation.compression-type": "gz", "yarn.resourcemanager.max-completed-applications": "1"})
@@ -224,7 +204,7 @@ func TestIncident20LogsAreWholeAcrossTheUpload(t *testing.T) {
 	}
 }
 
-func TestIncident20ADeadNodeIsNamed(t *testing.T) {
+func TestADeadNodeIsNamed(t *testing.T) {
 	t.Parallel()
 	for aggregate, more := range map[bool]string{false: "", true: `; it did not upload its logs within yarn.log-aggregation-status.time-out.ms \(TIME_OUT\)`} {
 		s := startLogSite(t, aggregate, stock.Settings{config.UploadTimeoutKey: "1"})
@@ -239,7 +219,7 @@ func TestIncident20ADeadNodeIsNamed(t *testing.T) {
 	}
 }
 
-func TestIncident20DeletedLogsAreAccountedFor(t *testing.T) {
+func TestDeletedLogsAreAccountedFor(t *testing.T) {
 	t.Parallel()
 	for aggregate, setting := range map[bool]string{false: "yarn.nodemanager.log.retain-seconds", true: config.RemoteRetentionKey} {
 		s := startLogSite(t, aggregate, stock.Settings{setting: "1"})

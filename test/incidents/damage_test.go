@@ -11,6 +11,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/protocol"
 	"github.com/bobbin-cluster/bobbin/internal/store"
+	"github.com/bobbin-cluster/bobbin/test/internal/check"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -25,15 +26,6 @@ func onEachStore(t *testing.T, story func(*testing.T, stock.Settings)) {
 		t.Parallel()
 		story(t, onEtcd(t))
 	})
-}
-
-func wantWords(t *testing.T, what, text string, phrases ...string) {
-	t.Helper()
-	for _, phrase := range phrases {
-		if !strings.Contains(text, phrase) {
-			t.Errorf("%s lacks %q: %.2000s", what, phrase, text)
-		}
-	}
 }
 
 // An AM unregisters with 8 MB of diagnostics, which is more than ZooKeeper or etcd takes in one write.
@@ -132,20 +124,20 @@ func TestDamagedRecords(t *testing.T) {
 		if report := s.report(live.id); report.State != yarn.ApplicationFailed {
 			t.Errorf("the application that was lost is %s", report.State)
 		}
-		wantWords(t, "why of a lost application", s.why(live.id).Answer, damaged[0], "is damaged")
-		wantWords(t, "the end of one that cannot be launched", s.awaitEnd(launch).Diagnostics, damaged[1], "is damaged")
+		check.Contains(t, s.why(live.id).Answer, damaged[0], "is damaged")
+		check.Contains(t, s.awaitEnd(launch).Diagnostics, damaged[1], "is damaged")
 		_, err := s.lookUp(done)
-		wantWords(t, "the report on a lost outcome", fmt.Sprint(err), "has ended, but how is not known", damaged[2])
-		wantWords(t, "why of a lost outcome", s.whyNot(done), "has ended, but how is not known", damaged[2])
+		check.Contains(t, fmt.Sprint(err), "has ended, but how is not known", damaged[2])
+		check.Contains(t, s.whyNot(done), "has ended, but how is not known", damaged[2])
 		e := s.why(attempt)
-		wantWords(t, "why with a lost attempt", fmt.Sprint(e.Answer, e.Unknown), "three", "1 of its attempts cannot be read")
+		check.Contains(t, fmt.Sprint(e.Answer, e.Unknown), "three", "1 of its attempts cannot be read")
 		if settings == nil {
-			wantWords(t, "lost diagnostics", s.report(diagnostics).Diagnostics, recordOf("diagnostics", diagnostics), "is damaged")
+			check.Contains(t, s.report(diagnostics).Diagnostics, recordOf("diagnostics", diagnostics), "is damaged")
 		}
-		wantWords(t, "the log", s.rm.Log(), damaged...)
+		check.Contains(t, s.rm.Log(), damaged...)
 
-		wantWords(t, "a sound application that had ended", s.report(sound).Diagnostics, "four")
-		wantWords(t, "a sound application that waited", s.awaitEnd(waiting).Diagnostics, "exitCode: 8")
+		check.Contains(t, s.report(sound).Diagnostics, "four")
+		check.Contains(t, s.awaitEnd(waiting).Diagnostics, "exitCode: 8")
 		holder.register()
 		if ended := holder.allocate(nil).GetCompletedContainerStatuses(); len(ended) > 0 || s.report(holder.id).Usage.Containers != 1 {
 			t.Errorf("with its node's holdings damaged, an application has %+v, and is told of %v", s.report(holder.id).Usage, ended)
@@ -159,7 +151,7 @@ func TestDamagedRecords(t *testing.T) {
 		// Its owner cannot be told from anyone else any more, and must still hear the cause.
 		s.stop()
 		s.start(stock.Settings{"yarn.acl.enable": "true", "yarn.admin.acl": "nobody", "yarn.scheduler.capacity.root.acl_administer_queue": "nobody"})
-		wantWords(t, "the report under ACLs", s.report(live.id).Diagnostics, damaged[0])
+		check.Contains(t, s.report(live.id).Diagnostics, damaged[0])
 		if times := strings.Count(s.rm.Log(), "starting without a stored record"); times != 2 {
 			t.Errorf("two records were skipped at a start, and that is logged %d times", times)
 		}
@@ -169,7 +161,7 @@ func TestDamagedRecords(t *testing.T) {
 func idOf(report *pb.ApplicationReport) yarn.ApplicationID { return report.GetApplicationId().Yarn() }
 
 func (s *outageSite) whyNot(id yarn.ApplicationID) string {
-	output, err := stock.Command(s.t, "env", "GORACE=atexit_sleep_ms=0", stock.Binary(s.t), "why", "--conf", s.conf, id.String()).CombinedOutput()
+	output, err := stock.BobbinCommand(s.t, "why", "--conf", s.conf, id.String()).CombinedOutput()
 	if err == nil {
 		s.t.Errorf("why succeeded, with %s", output)
 	}

@@ -80,7 +80,7 @@ func wantSparkSizes(t *testing.T, e explain.Explanation, settings stock.Settings
 // said which of four kinds of container that was.
 //
 // Real Spark is slow to start, so the run that follows this advice follows that of a second failure too.
-func TestIncidentA(t *testing.T) {
+func TestALaunchersSparkDriverIsKilledForMemory(t *testing.T) {
 	t.Parallel()
 	// The node holds two executors, or one beside the launcher and the driver.
 	site := sparkSite{startEndingSite(t, stock.Settings{offerSetting: "6144"}), stock.InstallSpark(t), filepath.Join(stock.OpenDir(t), "job.py")}

@@ -12,6 +12,8 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/client"
 	"github.com/bobbin-cluster/bobbin/internal/explain"
+	"github.com/bobbin-cluster/bobbin/test/internal/check"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/proposals"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
@@ -28,9 +30,7 @@ func startEndingSite(t *testing.T, settings stock.Settings) endingSite {
 	cluster := stock.StartCluster(t, stock.Bobbin, 1, settings)
 	stock.ShowLogsOnFailure(t, cluster.Dir)
 	cluster.AwaitListening(t)
-	c, err := client.New(client.Config{Dir: cluster.ConfDir})
-	must(t, err)
-	t.Cleanup(func() { must(t, c.Close()) })
+	c := drive.Connect(t, cluster.ConfDir)
 	return endingSite{cluster, c}
 }
 
@@ -46,25 +46,18 @@ func (s endingSite) submit(t *testing.T, script string, edit func(*yarn.Submissi
 	t.Helper()
 	launch, err := client.Command([]string{"/bin/bash", "-c", script}, nil)
 	must(t, err)
-	id, _, err := s.client.NewApplication(t.Context())
-	must(t, err)
-	submission := yarn.Submission{ID: id, AMSize: yarn.Resources{MemoryMiB: 128, VCores: 1}, AMLaunch: launch, MaxAttempts: 1}
+	submission := yarn.Submission{AMSize: yarn.Resources{MemoryMiB: 128, VCores: 1}, AMLaunch: launch, MaxAttempts: 1}
 	if edit != nil {
 		edit(&submission)
 	}
-	must(t, s.client.Submit(t.Context(), submission))
-	return id
+	return drive.Submit(t, s.client, submission)
 }
 
 // hold makes the test an ApplicationMaster that has been granted some containers.
 func (s endingSite) hold(t *testing.T, count int, mib int64) (master *client.Master, held []yarn.Container) {
 	t.Helper()
 	id := s.submit(t, "", func(s *yarn.Submission) { s.Unmanaged, s.AMLaunch = true, yarn.LaunchContext{} })
-	master, err := s.client.UnmanagedMaster(t.Context(), id)
-	must(t, err)
-	t.Cleanup(func() { must(t, master.Close()) })
-	_, err = master.Register(t.Context(), yarn.Endpoint{})
-	must(t, err)
+	master = drive.Register(t, s.client, id, yarn.Endpoint{})
 	master.Request(client.Request{Size: yarn.Resources{MemoryMiB: mib, VCores: 1}, Count: int32(count)})
 	for ctx := patiently(t); len(held) < count; {
 		update, err := master.Next(ctx)
@@ -94,11 +87,7 @@ func wantCause(t *testing.T, e explain.Explanation, code explain.Code, phrases .
 	if len(e.Findings) == 0 || e.Findings[0].Code != code {
 		t.Fatalf("want %s first in %s", code, text)
 	}
-	for _, phrase := range phrases {
-		if !strings.Contains(string(text), phrase) {
-			t.Errorf("no %q in %s", phrase, text)
-		}
-	}
+	check.Contains(t, string(text), phrases...)
 }
 
 func TestEndingsAreExplained(t *testing.T) {
@@ -117,7 +106,7 @@ func TestEndingsAreExplained(t *testing.T) {
 		"yarn.scheduler.capacity.root.owed.capacity":                            "50",
 	})
 	// It fills the node, so it runs before the others.
-	t.Run("row 25, preemption", func(t *testing.T) {
+	t.Run("preemption", func(t *testing.T) {
 		master, held := site.hold(t, 8, 4096)
 		owed := site.submit(t, "true", func(s *yarn.Submission) { s.Queue, s.AMSize.MemoryMiB = "owed", 4096 })
 		taken := nextEnding(t, master)
@@ -125,7 +114,7 @@ func TestEndingsAreExplained(t *testing.T) {
 		must(t, site.client.Kill(t.Context(), held[0].ID.Attempt.Application, "enough"))
 	})
 
-	t.Run("row 8, the earliest exit", func(t *testing.T) {
+	t.Run("the earliest exit", func(t *testing.T) {
 		master, held := site.hold(t, 2, 128)
 		for i, script := range []string{"exit 1", "echo 'java.lang.OutOfMemoryError: Java heap space' >&2; exit 52"} {
 			launch, err := client.Command([]string{"/bin/bash", "-c", script, "CoarseGrainedExecutorBackend"}, nil)
@@ -163,20 +152,20 @@ func TestEndingsAreExplained(t *testing.T) {
 		code    explain.Code
 		phrases []string
 	}{
-		"row 9, a signal":      {"kill -TERM $$", nil, "killed-by-signal", []string{"signal 15"}},
-		"row 9, over its size": {"{ head -c 200M /dev/zero; sleep 60; } | tail -n 1", nil, "memory-limit", []string{"128 MiB", "tail (pid"}},
-		"row 10, an empty variable": {
+		"a signal":      {"kill -TERM $$", nil, "killed-by-signal", []string{"signal 15"}},
+		"over its size": {"{ head -c 200M /dev/zero; sleep 60; } | tail -n 1", nil, "memory-limit", []string{"128 MiB", "tail (pid"}},
+		"an empty variable": {
 			"", func(s *yarn.Submission) { s.AMLaunch.Commands = []string{"$NO_SUCH_HOME/no/java"} },
 			"command-not-runnable", []string{"/no/java", "NO_SUCH_HOME", "127.0.0.1:", "yarn.nodemanager.env-whitelist"},
 		},
-		"row 11, a shuffle service": {
+		"a shuffle service": {
 			"true", func(s *yarn.Submission) { s.AMLaunch.ServiceData = map[string][]byte{"spark_shuffle": {1}} },
 			"aux-service-missing", []string{"InvalidAuxServiceException", "runs no auxiliary services", "spark.shuffle.service.enabled"},
 		},
-		"row 12, no unregistering": {"true", func(s *yarn.Submission) { s.MaxAttempts = 2 }, "am-did-not-unregister", []string{"happened twice"}},
-		"row 15, endless logs":     {"head -c 2M /dev/zero; sleep 60", nil, "too-much-written", []string{"dir-size-limit-bytes"}},
-		"row 17, a missing file":   {"true", needs("absent"), "resource-missing", []string{dir, "not at fault", "spark.yarn.stagingDir"}},
-		"row 17, a rewritten file": {"true", needs("rewritten"), "resource-changed", []string{"2023-11-14", "found it modified at"}},
+		"no unregistering": {"true", func(s *yarn.Submission) { s.MaxAttempts = 2 }, "am-did-not-unregister", []string{"happened twice"}},
+		"endless logs":     {"head -c 2M /dev/zero; sleep 60", nil, "too-much-written", []string{"dir-size-limit-bytes"}},
+		"a missing file":   {"true", needs("absent"), "resource-missing", []string{dir, "not at fault", "spark.yarn.stagingDir"}},
+		"a rewritten file": {"true", needs("rewritten"), "resource-changed", []string{"2023-11-14", "found it modified at"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -186,7 +175,7 @@ func TestEndingsAreExplained(t *testing.T) {
 		})
 	}
 
-	t.Run("row 13, an AM that never registers", func(t *testing.T) {
+	t.Run("an AM that never registers", func(t *testing.T) {
 		t.Parallel()
 		id := site.submit(t, "echo 'INFO Client: Retrying connect to server: 0.0.0.0/0.0.0.0:8030. Already tried 0 time(s)' >&2; sleep 120", nil)
 		var e explain.Explanation

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/client"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -25,24 +26,9 @@ func measureFailover(b *testing.B, die func(*stock.Process)) {
 	cluster := stock.StartHACluster(b, stock.HAOptions{Etcd: stock.EtcdOptions{Members: 3}, Nodes: nodes, Settings: stock.DefaultTimers})
 	ctx, cancel := context.WithCancel(b.Context())
 	defer cancel()
-	c, err := client.New(client.Config{Dir: cluster.ConfDir})
-	must(b, err)
-	defer c.Close() //nolint:errcheck // nothing is pending
-	submit := func(submission yarn.Submission) yarn.ApplicationID {
-		submission.ID, _, err = c.NewApplication(ctx)
-		must(b, err)
-		must(b, c.Submit(ctx, submission))
-		return submission.ID
-	}
-	stock.Await(b, "the nodes", func() bool {
-		up, err := c.Nodes(ctx, yarn.NodeRunning)
-		return err == nil && len(up) == len(nodes)
-	})
-	master, err := c.UnmanagedMaster(ctx, submit(yarn.Submission{Unmanaged: true}))
-	must(b, err)
-	defer master.Close() //nolint:errcheck // the cluster ends with it
-	_, err = master.Register(ctx, yarn.Endpoint{})
-	must(b, err)
+	c := drive.Connect(b, cluster.ConfDir)
+	drive.AwaitNodes(b, c, len(nodes))
+	master := drive.Register(b, c, drive.Submit(b, c, yarn.Submission{Unmanaged: true}), yarn.Endpoint{})
 	nextGrant := func() error {
 		master.Request(client.Request{Size: oneGiB, Count: 1})
 		for {
@@ -73,7 +59,7 @@ func measureFailover(b *testing.B, die func(*stock.Process)) {
 			toGrant = append(toGrant, time.Since(died).Seconds())
 			granted <- err
 		}()
-		submit(yarn.Submission{AMSize: oneGiB, AMLaunch: launch, MaxAttempts: 1})
+		drive.Submit(b, c, yarn.Submission{AMSize: oneGiB, AMLaunch: launch, MaxAttempts: 1})
 		stock.Await(b, "the container to run", func() bool {
 			found, _ := os.ReadDir(marks)
 			return len(found) > len(toRun)

@@ -10,7 +10,7 @@ import (
 // A sizing is how a framework turns its settings into a container and a heap, in MiB.
 type sizing func(t *testing.T, settings stock.Settings) (container, heap int64)
 
-// sparkSizing is for the keys that start with prefix. TestIncidentA holds it to what real Spark asks for.
+// sparkSizing is for the keys that start with prefix. wantSparkSizes holds it to what real Spark asks for.
 func sparkSizing(prefix string) sizing {
 	return func(t *testing.T, settings stock.Settings) (container, heap int64) {
 		heap = inMiB(t, settings[prefix+"memory"])

@@ -11,13 +11,14 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/client"
 	"github.com/bobbin-cluster/bobbin/internal/explain"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
 // A Spark application fails with exit code 12. The cause lies in the middle of a huge driver log: a
 // StackOverflowError in the thread that asks for executors, after it asked for 16,000 of them.
-func TestIncidentD(t *testing.T) {
+func TestTheCauseIsFoundInAHugeLog(t *testing.T) {
 	const (
 		chatter = "26/01/02 03:04:05 INFO YarnAllocator: Container request (host: Any, capability: <memory:20480, vCores:8>)"
 		cause   = `Exception in thread "Reporter" java.lang.StackOverflowError`
@@ -85,15 +86,11 @@ func startPuppet(t *testing.T, cluster *stock.Cluster, kind, arguments, lastAct 
 	gate, letGo := closedGate(t)
 	must(t, os.WriteFile(java, fmt.Appendf(nil, "#!/bin/bash\ncp \"$HADOOP_TOKEN_FILE_LOCATION\" %[1]s.new && mv %[1]s.new %[1]s\nflock -s %s true\n%s\n",
 		tokens, gate, lastAct), 0o755))
-	c, err := client.New(client.Config{Dir: cluster.ConfDir})
-	must(t, err)
-	t.Cleanup(func() { must(t, c.Close()) })
-	id, _, err := c.NewApplication(t.Context())
-	must(t, err)
-	must(t, c.Submit(t.Context(), yarn.Submission{
-		ID: id, Type: kind, AMSize: yarn.Resources{MemoryMiB: 1024, VCores: 1}, MaxAttempts: 1,
+	c := drive.Connect(t, cluster.ConfDir)
+	id := drive.Submit(t, c, yarn.Submission{
+		Type: kind, AMSize: yarn.Resources{MemoryMiB: 1024, VCores: 1}, MaxAttempts: 1,
 		AMLaunch: yarn.LaunchContext{Commands: []string{java, arguments, "1> <LOG_DIR>/stdout 2> <LOG_DIR>/stderr"}},
-	}))
+	})
 	stock.Await(t, "the AM to hand over its token", func() bool {
 		_, err := os.Stat(tokens)
 		return err == nil

@@ -14,6 +14,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/protocol"
 	"github.com/bobbin-cluster/bobbin/internal/rm/archive"
+	"github.com/bobbin-cluster/bobbin/test/internal/check"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -91,7 +92,7 @@ func TestNodesVanishDuringLaunches(t *testing.T) {
 		}
 	}
 	s.startNode()
-	wantWords(t, "the end of an application on a sound node", s.awaitEnd(s.submitScript("exit 8")).Diagnostics, "exitCode: 8")
+	check.Contains(t, s.awaitEnd(s.submitScript("exit 8")).Diagnostics, "exitCode: 8")
 
 	for node, ids := range stuck {
 		for _, id := range ids {
@@ -108,7 +109,7 @@ func TestNodesVanishDuringLaunches(t *testing.T) {
 		invoke(t, protocol.UnregisterNode, s.tracker, &pb.UnregisterNodeRequest{NodeId: pb.FromNodeID(node)})
 	}
 	for _, ids := range stuck {
-		wantWords(t, "the end of an application that moved", s.awaitEnd(ids[0]).Diagnostics, "exitCode: 7")
+		check.Contains(t, s.awaitEnd(ids[0]).Diagnostics, "exitCode: 7")
 	}
 }
 
@@ -136,7 +137,7 @@ func TestANodeIsLostDuringAnOutage(t *testing.T) {
 	if status := ended[0].Yarn(); len(ended) != 1 || status.ID != container.GetId().Yarn() || status.ExitStatus != yarn.ExitAborted {
 		t.Errorf("it hears %v", ended)
 	}
-	wantWords(t, "the ending", ended[0].GetDiagnostics(), "*lost* node", node.String())
+	check.Contains(t, ended[0].GetDiagnostics(), "*lost* node", node.String())
 	if again := am.allocate(nil).GetCompletedContainerStatuses(); len(again) > 0 {
 		t.Errorf("and then %v", again)
 	}
@@ -169,7 +170,7 @@ func TestWhyAfterAnOutage(t *testing.T) {
 		}
 		s.start(changes)
 		e := s.why(id)
-		wantWords(t, "the answer without the history", e.Answer, "ApplicationMaster ended with 7")
-		wantWords(t, "what is unknown", fmt.Sprint(e.Unknown), gap)
+		check.Contains(t, e.Answer, "ApplicationMaster ended with 7")
+		check.Contains(t, fmt.Sprint(e.Unknown), gap)
 	})
 }

@@ -15,7 +15,7 @@ import (
 // A NodeManager whose store is full of large launch contexts, and of endings that no AM has heard of
 // yet, could not start again. This tells the story through a real ResourceManager. The full size, and
 // the limit on the node's memory, are in internal/node's TestLargeStoreRecoversInLittleMemory.
-func TestIncidentB(t *testing.T) {
+func TestANodeWithAFullStoreStartsAgain(t *testing.T) {
 	const running, ended = 10, 30
 	ctx := t.Context()
 	cluster := stock.StartCluster(t, stock.Bobbin, 1, nil)

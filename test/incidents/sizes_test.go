@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/bobbin-cluster/bobbin/client"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -15,7 +16,7 @@ import (
 // An AM edits its granted container to the size that it wants, and starts a JVM in it that reserves
 // 30 GB and uses almost none. On YARN the edit fooled the AM's logs, the JVM was killed for its
 // virtual size, and the status that the AM saw was 0.
-func TestIncidentE(t *testing.T) {
+func TestAnAMEditsItsGrantAndAJVMOnlyReserves(t *testing.T) {
 	const virtualCheck = "yarn.nodemanager.vmem-check-enabled"
 	classpath := stock.Compile(t, "java/sizes")
 
@@ -67,19 +68,15 @@ func runEditingMaster(t *testing.T, classpath stock.Classpath, vcores int, site 
 	cluster := stock.StartCluster(t, stock.Bobbin, 1, site)
 	stock.ShowLogsOnFailure(t, cluster.Dir)
 	cluster.AwaitListening(t)
-	c, err := client.New(client.Config{Dir: cluster.ConfDir})
-	must(t, err)
-	t.Cleanup(func() { must(t, c.Close()) })
+	c := drive.Connect(t, cluster.ConfDir)
 
 	java := classpath.With(cluster.ConfDir).ForContainers(t)
 	alive := filepath.Join(stock.OpenDir(t), "alive")
 	worker := slices.Concat(java, []string{"-Xms16m", "-Xmx30g", "sizes.Worker", alive})
 	launch, err := client.Command(append(java, "sizes.Master", fmt.Sprint(vcores), alive, "'"+strings.Join(worker, "' '")+"'"), nil)
 	must(t, err)
-	id, _, err := c.NewApplication(ctx)
-	must(t, err)
 	// The AM is a JVM too, and needs this much to pass the virtual check.
-	must(t, c.Submit(ctx, yarn.Submission{ID: id, AMSize: yarn.Resources{MemoryMiB: 4096, VCores: 1}, AMLaunch: launch, MaxAttempts: 1}))
+	id := drive.Submit(t, c, yarn.Submission{AMSize: yarn.Resources{MemoryMiB: 4096, VCores: 1}, AMLaunch: launch, MaxAttempts: 1})
 
 	var app yarn.ApplicationReport
 	stock.Await(t, "the application to end", func() bool {

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bobbin-cluster/bobbin/client"
 	"github.com/bobbin-cluster/bobbin/internal/explain"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -16,9 +16,7 @@ func TestWhyWithHadoopsNodeManager(t *testing.T) {
 	t.Parallel()
 	cluster := stock.StartMixedCluster(t, stock.Bobbin, stock.HadoopYARN, 1, stock.Settings{"yarn.nodemanager.container-monitor.interval-ms": "200"})
 	cluster.AwaitListening(t)
-	c, err := client.New(client.Config{Dir: cluster.ConfDir})
-	must(t, err)
-	t.Cleanup(func() { must(t, c.Close()) })
+	c := drive.Connect(t, cluster.ConfDir)
 	site := endingSite{cluster, c}
 	submit := func(command string) yarn.ApplicationID {
 		return site.submit(t, "", func(s *yarn.Submission) { s.AMLaunch = yarn.LaunchContext{Commands: []string{command}} })

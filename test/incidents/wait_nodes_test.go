@@ -15,7 +15,7 @@ const (
 	offerSetting   = "yarn.nodemanager.resource.memory-mb"
 )
 
-func TestRow1NoNodes(t *testing.T) {
+func TestNoNodes(t *testing.T) {
 	t.Parallel()
 	s := newWaitSite(t, 0, nil)
 	id := s.submitSleeper(1024)
@@ -48,7 +48,7 @@ func TestRow1NoNodes(t *testing.T) {
 }
 
 // The node dials an address at which there is no ResourceManager, as one does that has not found its settings.
-func TestRow18NodeDialsElsewhere(t *testing.T) {
+func TestNodeDialsElsewhere(t *testing.T) {
 	t.Parallel()
 	s := newWaitSite(t, 0, nil)
 	own := s.nodeSettings()
@@ -70,7 +70,7 @@ func (s *waitSite) awaitUnhealthy() {
 	})
 }
 
-func TestRow14EveryDiskIsFull(t *testing.T) {
+func TestEveryDiskIsFull(t *testing.T) {
 	t.Parallel()
 	const threshold = "yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage"
 	s := newWaitSite(t, 0, nil)
@@ -92,7 +92,7 @@ func TestRow14EveryDiskIsFull(t *testing.T) {
 	s.awaitRunning(id, 1)
 }
 
-func TestRow16EveryLaunchFails(t *testing.T) {
+func TestEveryLaunchFails(t *testing.T) {
 	t.Parallel()
 	s := newWaitSite(t, 0, nil)
 	own, local := s.nodeSettings(), t.TempDir()

@@ -19,6 +19,8 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/protocol"
 	"github.com/bobbin-cluster/bobbin/internal/node"
+	"github.com/bobbin-cluster/bobbin/test/internal/check"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/proposals"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
@@ -43,13 +45,8 @@ func newWaitSite(t *testing.T, nodes int, settings stock.Settings) *waitSite {
 	var err error
 	s.settings, err = config.Load(config.Options{Dir: s.ConfDir})
 	must(t, err)
-	s.client, err = client.New(client.Config{Dir: s.ConfDir})
-	must(t, err)
-	t.Cleanup(func() { must(t, s.client.Close()) })
-	stock.Await(t, "the nodes", func() bool {
-		running, err := s.client.Nodes(t.Context(), yarn.NodeRunning)
-		return err == nil && len(running) == nodes
-	})
+	s.client = drive.Connect(t, s.ConfDir)
+	drive.AwaitNodes(t, s.client, nodes)
 	return s
 }
 
@@ -85,11 +82,7 @@ func (s *waitSite) sleeper() yarn.LaunchContext {
 
 func (s *waitSite) submit(submission yarn.Submission) yarn.ApplicationID {
 	s.t.Helper()
-	var err error
-	submission.ID, _, err = s.client.NewApplication(s.t.Context())
-	must(s.t, err)
-	must(s.t, s.client.Submit(s.t.Context(), submission))
-	return submission.ID
+	return drive.Submit(s.t, s.client, submission)
 }
 
 // submitSleeper submits an application that is only an AM.
@@ -103,10 +96,7 @@ func (s *waitSite) submitJob(submission yarn.Submission, requests ...client.Requ
 	s.t.Helper()
 	submission.Unmanaged = true
 	id, ctx, launch := s.submit(submission), s.t.Context(), s.sleeper()
-	master, err := s.client.UnmanagedMaster(ctx, id)
-	must(s.t, err)
-	_, err = master.Register(ctx, yarn.Endpoint{})
-	must(s.t, err)
+	master := drive.Register(s.t, s.client, id, yarn.Endpoint{})
 	for _, request := range requests {
 		master.Request(request)
 	}
@@ -124,10 +114,7 @@ func (s *waitSite) submitJob(submission yarn.Submission, requests ...client.Requ
 			}
 		}
 	})
-	s.t.Cleanup(func() {
-		playing.Wait()
-		must(s.t, master.Close())
-	})
+	s.t.Cleanup(playing.Wait)
 	return id, master
 }
 
@@ -168,11 +155,7 @@ func awaitFinding(t *testing.T, cluster *stock.Cluster, subject any, code explai
 	must(t, proposals.Check([]explain.Finding{found}))
 	text, err := json.MarshalIndent(found, "", " ")
 	must(t, err)
-	for _, phrase := range phrases {
-		if !strings.Contains(string(text), phrase) {
-			t.Errorf("%q is not in %s", phrase, text)
-		}
-	}
+	check.Contains(t, string(text), phrases...)
 	return found
 }
 

@@ -14,7 +14,7 @@ import (
 const capacityKeys = "yarn.scheduler.capacity."
 
 // Three nodes of 8 GB, and maps of 1536 MB. A job gets two containers, and its third waits for ever.
-func TestIncidentC(t *testing.T) {
+func TestRoundingLeavesAJobWaitingForEver(t *testing.T) {
 	t.Parallel()
 	start := func(settings stock.Settings) (s *waitSite, old, job yarn.ApplicationID) {
 		s = newWaitSite(t, 3, settings)
@@ -57,7 +57,7 @@ func startWaitSite(t *testing.T, settings stock.Settings) *waitSite {
 	return s
 }
 
-func TestRow2AMShare(t *testing.T) {
+func TestWaitForTheAMShare(t *testing.T) {
 	t.Parallel()
 	const key = capacityKeys + "maximum-am-resource-percent"
 	s := startWaitSite(t, stock.Settings{key: "0.1"})
@@ -72,7 +72,7 @@ func TestRow2AMShare(t *testing.T) {
 	s.awaitRunning(second, 1)
 }
 
-func TestRow3PlaceInLine(t *testing.T) {
+func TestWaitInLine(t *testing.T) {
 	t.Parallel()
 	const key = capacityKeys + "root.default.max-parallel-apps"
 	s := startWaitSite(t, stock.Settings{key: "1"})
@@ -86,7 +86,7 @@ func TestRow3PlaceInLine(t *testing.T) {
 	s.awaitRunning(ids[3], 1)
 }
 
-func TestRow4UserLimit(t *testing.T) {
+func TestWaitAtTheUserLimit(t *testing.T) {
 	t.Parallel()
 	const key = capacityKeys + "root.default.user-limit-factor"
 	s := startWaitSite(t, stock.Settings{
@@ -99,7 +99,7 @@ func TestRow4UserLimit(t *testing.T) {
 	s.awaitRunning(job, 7)
 }
 
-func TestRow5LargerThanAnyNode(t *testing.T) {
+func TestAContainerLargerThanAnyNode(t *testing.T) {
 	t.Parallel()
 	const key = "yarn.nodemanager.resource.memory-mb"
 	// Once nodes have had their time to register, such a request is refused at once.
@@ -121,7 +121,7 @@ func TestRow5LargerThanAnyNode(t *testing.T) {
 	s.awaitRunning(id, 1)
 }
 
-func TestRow6CPUIsNotScheduled(t *testing.T) {
+func TestCPUIsNotScheduled(t *testing.T) {
 	t.Parallel()
 	run := func(settings stock.Settings) (*waitSite, yarn.ApplicationID) {
 		s := startWaitSite(t, settings)
@@ -142,7 +142,7 @@ func TestRow6CPUIsNotScheduled(t *testing.T) {
 	}
 }
 
-func TestRow7NeitherCanGoOn(t *testing.T) {
+func TestNeitherOfTwoCanGoOn(t *testing.T) {
 	t.Parallel()
 	s := startWaitSite(t, stock.Settings{"yarn.nodemanager.resource.memory-mb": "6144"})
 	a, masterA := s.submitJob(yarn.Submission{}, workersOf(3, 1024))
@@ -164,7 +164,7 @@ func TestRow7NeitherCanGoOn(t *testing.T) {
 	s.awaitRunning(b, 4)
 }
 
-// The other half of incident D: the demand is remembered after the end.
+// The demand is remembered after the end. TestTheCauseIsFoundInAHugeLog has the rest of this story.
 func TestDemandManyTimesTheCluster(t *testing.T) {
 	t.Parallel()
 	s := startWaitSite(t, nil)

@@ -2,7 +2,6 @@ package interop
 
 import (
 	"bufio"
-	"errors"
 	"io"
 	"os"
 	"os/exec"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 )
 
@@ -65,14 +65,11 @@ func linkedYarn(t testing.TB, confDir string) yarnCommand {
 	must(t, os.Symlink(stock.Binary(t), link))
 	return func(t testing.TB, args []string) said {
 		t.Helper()
-		var stdout, stderr strings.Builder
 		cmd := exec.CommandContext(t.Context(), link, append([]string{"--config", confDir}, args...)...)
 		cmd.Env = append(cmd.Environ(), commandZone, "GORACE=atexit_sleep_ms=0")
-		cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader("Y\n"), &stdout, &stderr
-		if err := cmd.Run(); !errors.As(err, new(*exec.ExitError)) {
-			must(t, err)
-		}
-		return said{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
+		cmd.Stdin = strings.NewReader("Y\n")
+		stdout, stderr, status := drive.Run(t, cmd)
+		return said{stdout, stderr, status}
 	}
 }
 

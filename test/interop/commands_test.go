@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/bobbin-cluster/bobbin/client"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -93,15 +94,10 @@ func startCommandStory(t *testing.T, impl stock.Implementation, classes stock.Cl
 	}
 	cluster := stock.StartCluster(t, impl, 1, settings)
 	cluster.AllowDecommissioning()
-	s := &commandStory{newCommandPair(t, classes, cluster.ConfDir), impl, connect(t, cluster), excluded}
+	s := &commandStory{newCommandPair(t, classes, cluster.ConfDir), impl, drive.Connect(t, cluster.ConfDir), excluded}
 	cluster.AwaitListening(t)
-	stock.Await(t, "the node", func() bool {
-		nodes, _ := s.client.Nodes(t.Context(), yarn.NodeRunning)
-		if len(nodes) == 1 {
-			s.names["NODE"], s.names["HOST"] = nodes[0].ID.String(), nodes[0].ID.Host
-		}
-		return len(nodes) == 1
-	})
+	node := drive.AwaitNodes(t, s.client, 1)[0].ID
+	s.names["NODE"], s.names["HOST"] = node.String(), node.Host
 	return s
 }
 
@@ -143,24 +139,15 @@ var commandSize = yarn.Resources{MemoryMiB: 1100, VCores: 1}
 // submit starts an application that is unmanaged, or else whose ApplicationMaster only sleeps.
 func (s *commandStory) submit(application yarn.Submission) yarn.ApplicationID {
 	s.t.Helper()
-	var err error
-	application.ID, _, err = s.client.NewApplication(s.t.Context())
-	must(s.t, err)
 	if !application.Unmanaged {
 		application.AMSize, application.AMLaunch, application.MaxAttempts = commandSize, yarn.LaunchContext{Commands: []string{"exec sleep 600"}}, 1
 	}
-	must(s.t, s.client.Submit(s.t.Context(), application))
-	return application.ID
+	return drive.Submit(s.t, s.client, application)
 }
 
 func (s *commandStory) register(id yarn.ApplicationID) *client.Master {
 	s.t.Helper()
-	master, err := s.client.UnmanagedMaster(s.t.Context(), id)
-	must(s.t, err)
-	s.t.Cleanup(func() { must(s.t, master.Close()) })
-	_, err = master.Register(s.t.Context(), yarn.Endpoint{Host: "127.0.0.1", Port: 4040, TrackingURL: "http://127.0.0.1:4040/ui"})
-	must(s.t, err)
-	return master
+	return drive.Register(s.t, s.client, id, yarn.Endpoint{Host: "127.0.0.1", Port: 4040, TrackingURL: "http://127.0.0.1:4040/ui"})
 }
 
 func (s *commandStory) startApplications() {

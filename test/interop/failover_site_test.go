@@ -11,7 +11,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"github.com/bobbin-cluster/bobbin/client"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -125,7 +125,7 @@ func (j *heldJob) finish() {
 	j.checkJVMs()
 	j.release()
 	j.check(j.t, "3")
-	report, err := connect(j.t, j.cluster).Wait(j.t.Context(), j.am.Attempt.Application)
+	report, err := drive.Connect(j.t, j.cluster.ConfDir).Wait(j.t.Context(), j.am.Attempt.Application)
 	if err != nil || report.FinalStatus != yarn.FinalSucceeded || report.Attempt.Number != 1 || len(j.containers()) != 3 {
 		j.t.Errorf("the job ran tasks in %q, and ended as %+v (%v)", j.containers(), report, err)
 	}
@@ -136,14 +136,6 @@ func (j *heldJob) amLog() string {
 	text, err := os.ReadFile(strings.Join(paths, " "))
 	must(j.t, err)
 	return string(text)
-}
-
-func connect(t testing.TB, cluster *stock.Cluster) *client.Client {
-	t.Helper()
-	c, err := client.New(client.Config{Dir: cluster.ConfDir})
-	must(t, err)
-	t.Cleanup(func() { must(t, c.Close()) })
-	return c
 }
 
 // startYarnCommands returns a function that runs a stock `yarn` command, and gives both its streams.

@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/bobbin-cluster/bobbin/client"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -36,12 +37,9 @@ func startLogsSite(t *testing.T, impl stock.Implementation, classes stock.Classp
 	s := &logsSite{commandPair: newCommandPair(t, classes, cluster.ConfDir), impl: impl, confDir: cluster.ConfDir, gates: stock.OpenDir(t)}
 	cluster.AwaitListening(t)
 	s.await("node -list", "RUNNING")
-	var err error
-	s.client, err = client.New(client.Config{Dir: cluster.ConfDir})
-	must(t, err)
-	t.Cleanup(func() { must(t, s.client.Close()) })
+	s.client = drive.Connect(t, cluster.ConfDir)
 
-	app := strings.TrimSpace(stock.Output(t, stock.Command(t, stock.Binary(t), "run", "--conf", cluster.ConfDir,
+	app := strings.TrimSpace(stock.Output(t, stock.BobbinCommand(t, "run", "--conf", cluster.ConfDir,
 		"-D", "bobbin.run.staging-dir="+stock.OpenDir(t), "--detach", "-n", "2", "--memory", "256m", "--", "bash", "-c", logsTask, s.gates)))
 	id, err := yarn.ParseApplicationID(app)
 	must(t, err)
@@ -170,7 +168,7 @@ func (s *logsSite) checkParts() {
 	}
 	s.want("{TASK} -log_files stdout --json --lines 50000-50000", `^{"container":"{TASK}","node":"{NODE}","file":"stdout","offset":288888,"text":"50000"}\n$`)
 
-	stranger := stock.Command(s.t, stock.Binary(s.t), "logs", "--conf", s.confDir, s.names["TASK"])
+	stranger := stock.BobbinCommand(s.t, "logs", "--conf", s.confDir, s.names["TASK"])
 	stranger.Env = append(stranger.Environ(), "HADOOP_USER_NAME=eve")
 	if output, err := stranger.CombinedOutput(); err == nil || !strings.Contains(string(output), "User [eve] is not authorized") || strings.Contains(string(output), "100000") {
 		s.t.Errorf("a stranger got %v:\n%.1000s", err, output)
@@ -203,13 +201,11 @@ func (s *logsSite) checkEndings() {
 	s.want("{APP} -show_application_log_info", `^Application State: Completed.\n(Container: .*\n){3}$`)
 	s.want("{APP} -list_nodes", `^(127.0.0.1|localhost)_\d+\n\n$`)
 
-	id, _, err := s.client.NewApplication(t.Context())
-	must(t, err)
-	must(t, s.client.Submit(t.Context(), yarn.Submission{
-		ID: id, AMSize: yarn.Resources{MemoryMiB: 128, VCores: 1}, MaxAttempts: 2,
+	id := drive.Submit(t, s.client, yarn.Submission{
+		AMSize: yarn.Resources{MemoryMiB: 128, VCores: 1}, MaxAttempts: 2,
 		AMLaunch: yarn.LaunchContext{Commands: []string{"echo $CONTAINER_ID > <LOG_DIR>/own; exit 1"}},
-	}))
-	_, err = s.client.Wait(t.Context(), id)
+	})
+	_, err := s.client.Wait(t.Context(), id)
 	must(t, err)
 	const first, second = `container_\w+_01_000001\n`, `container_\w+_02_000001\n`
 	for which, want := range map[string]string{"": first + second, "-am ALL": first + second, "-am -1": second, "-am 1": first, yarn.AttemptID{Application: id, Number: 2}.String(): second} {

@@ -128,6 +128,10 @@ func (c oneContainer) Container(context.Context, source.Caller, yarn.ContainerID
 
 func (oneContainer) Node(yarn.NodeID) (yarn.NodeReport, bool) { return yarn.NodeReport{}, false }
 
+func (oneContainer) Uploaded(context.Context, source.Caller, yarn.ApplicationID, string) (source.Uploaded, error) {
+	return source.Uploaded{Known: true, Release: func() {}}, nil
+}
+
 // checkRelay wants the same of the RM's log routes, whichever kind of node is behind them.
 func (s *logsSite) checkRelay() {
 	routes := new(httpd.Mux)
@@ -156,8 +160,4 @@ func (s *logsSite) checkRelay() {
 			s.t.Errorf("relaying %s %s: got %d %.300q", c.path, c.bytes, response.StatusCode, body)
 		}
 	}
-}
-
-func (oneContainer) Uploaded(context.Context, source.Caller, yarn.ApplicationID, string) (source.Uploaded, error) {
-	return source.Uploaded{Known: true, Release: func() {}}, nil
 }

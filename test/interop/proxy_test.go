@@ -14,8 +14,8 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/bobbin-cluster/bobbin/client"
-	"github.com/bobbin-cluster/bobbin/internal/config"
 	"github.com/bobbin-cluster/bobbin/test/browser"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -36,14 +36,7 @@ type proxySite struct {
 
 func openProxySite(t *testing.T, confDir string) proxySite {
 	t.Helper()
-	settings, err := config.Load(config.Options{Dir: confDir})
-	must(t, err)
-	address, _, err := settings.Lookup("yarn.resourcemanager.webapp.address")
-	must(t, err)
-	c, err := client.New(client.Config{Dir: confDir})
-	must(t, err)
-	t.Cleanup(func() { must(t, c.Close()) })
-	return proxySite{c, "http://" + address.Text}
+	return proxySite{drive.Connect(t, confDir), "http://" + drive.Setting(t, confDir, "yarn.resourcemanager.webapp.address")}
 }
 
 // serve runs an unmanaged ApplicationMaster that has this page.
@@ -51,14 +44,8 @@ func (s proxySite) serve(t *testing.T, page http.HandlerFunc) yarn.ApplicationID
 	t.Helper()
 	server := httptest.NewServer(page)
 	t.Cleanup(server.Close)
-	id, _, err := s.NewApplication(t.Context())
-	must(t, err)
-	must(t, s.Submit(t.Context(), yarn.Submission{ID: id, Unmanaged: true}))
-	master, err := s.UnmanagedMaster(t.Context(), id)
-	must(t, err)
-	t.Cleanup(func() { must(t, master.Close()) })
-	_, err = master.Register(t.Context(), yarn.Endpoint{TrackingURL: server.URL})
-	must(t, err)
+	id := drive.Submit(t, s.Client, yarn.Submission{Unmanaged: true})
+	drive.Register(t, s.Client, id, yarn.Endpoint{TrackingURL: server.URL})
 	return id
 }
 

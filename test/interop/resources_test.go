@@ -64,12 +64,6 @@ func TestHadoopReadsTypesLabelsAndWarnings(t *testing.T) {
 
 func TestHadoopTakesANodesTypesAndLabel(t *testing.T) {
 	t.Parallel()
-	check := func(errs ...error) {
-		t.Helper()
-		if err := errors.Join(errs...); err != nil {
-			t.Fatal(err)
-		}
-	}
 	cluster := stock.StartCluster(t, stock.HadoopYARN, 0, stock.Settings{
 		"yarn.resource-types":                         "disk",
 		"yarn.resource-types.disk.units":              "G",
@@ -86,15 +80,15 @@ func TestHadoopTakesANodesTypesAndLabel(t *testing.T) {
 		"yarn.nodemanager.node-labels.provider.configured-node-partition=fast",
 		"yarn.nodemanager.node-labels.resync-interval-ms=200",
 	}})
-	check(err)
+	must(t, err)
 	own, err := settings.Node()
-	check(err)
+	must(t, err)
 	n, err := node.Start(node.Options{Settings: own, Logger: slog.New(slog.NewTextHandler(t.Output(), nil)), RunAsCaller: true})
-	check(err)
-	defer func() { check(n.Close()) }()
+	must(t, err)
+	defer func() { must(t, n.Close()) }()
 	c, err := client.New(client.Config{Dir: cluster.ConfDir})
-	check(err)
-	defer func() { check(c.Close()) }()
+	must(t, err)
+	defer func() { must(t, c.Close()) }()
 	await := func(label string) {
 		stock.Await(t, "the node, with its disk and the label "+label, func() bool {
 			nodes, _ := c.Nodes(t.Context(), yarn.NodeRunning)
@@ -104,9 +98,9 @@ func TestHadoopTakesANodesTypesAndLabel(t *testing.T) {
 
 	await("") // Hadoop refuses the label until the cluster has it
 	address, _, err := settings.Lookup("yarn.resourcemanager.admin.address")
-	check(err)
+	must(t, err)
 	admin := ipc.NewClient(ipc.ClientConfig{Address: address.Text, Protocol: protocol.Admin, User: "admin"})
-	defer func() { check(admin.Close()) }()
+	defer func() { must(t, admin.Close()) }()
 	stock.Await(t, "the admin port", func() bool {
 		_, err := protocol.AddLabels.Call(t.Context(), admin, &pb.AddLabelsRequest{NodeLabels: []*pb.NodeLabel{{Name: new("fast")}}})
 		return err == nil

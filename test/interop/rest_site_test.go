@@ -12,11 +12,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bobbin-cluster/bobbin/internal/config"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/ipc"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/protocol"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/token"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -81,11 +81,7 @@ func startRESTSite(t *testing.T, impl stock.Implementation, fair bool) *restSite
 }
 
 func (s *restSite) setting(daemon, key string) string {
-	settings, err := config.Load(config.Options{Dir: filepath.Join(s.Dir, daemon, "conf")})
-	must(s.t, err)
-	value, _, err := settings.Lookup(key)
-	must(s.t, err)
-	return value.Text
+	return drive.Setting(s.t, filepath.Join(s.Dir, daemon, "conf"), key)
 }
 
 func (s *restSite) awaitNode() {

@@ -25,7 +25,7 @@ func TestSpark(t *testing.T) {
 			job, dir := newSparkJob(t), stock.OpenDir(t)
 			stock.ShowLogsOnFailure(t, dir)
 			dev := []string{"dev", "--dir", dir, "--memory", "4g", "--vcores", "4", "--", spark.Submit}
-			cmd := stock.Command(t, stock.Binary(t), slices.Concat(dev, sparkPages, job.arguments(mode))...)
+			cmd := stock.BobbinCommand(t, slices.Concat(dev, sparkPages, job.arguments(mode))...)
 			cmd.Env, cmd.Dir = spark.Env, job.dir
 			hold := filepath.Join(job.dir, "hold")
 			must(t, os.WriteFile(hold, nil, 0o644))

@@ -4,14 +4,10 @@ package pages
 import (
 	"testing"
 
+	"github.com/bobbin-cluster/bobbin/test/internal/check"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 )
 
 func TestMain(m *testing.M) { stock.Main(m) }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = check.OK

@@ -3,7 +3,6 @@ package pages
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/internal/config"
 	"github.com/bobbin-cluster/bobbin/test/browser"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/sim"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
@@ -56,12 +56,7 @@ func settingsIn(t *testing.T, dir string) config.ResourceManager {
 
 func (s *site) get(path string) (status int, body string) {
 	s.t.Helper()
-	response, err := http.Get(s.url + path)
-	must(s.t, err)
-	defer response.Body.Close() //nolint:errcheck // only read
-	text, err := io.ReadAll(response.Body)
-	must(s.t, err)
-	return response.StatusCode, string(text)
+	return drive.Get(s.t, s.url+path)
 }
 
 func (s *site) getJSON(path string, into any) {
@@ -85,8 +80,8 @@ func (s *site) awaitPage(path, want string) {
 func (s *site) run(user, name, flags string, command ...string) string {
 	s.t.Helper()
 	args := append([]string{"run", "--conf", s.ConfDir, "--detach", "--name", name}, strings.Fields(flags)...)
-	cmd := stock.Command(s.t, stock.Binary(s.t), append(append(args, "--"), command...)...)
-	cmd.Env = append(cmd.Environ(), "HADOOP_USER_NAME="+user, "GORACE=atexit_sleep_ms=0")
+	cmd := stock.BobbinCommand(s.t, append(append(args, "--"), command...)...)
+	cmd.Env = append(cmd.Environ(), "HADOOP_USER_NAME="+user)
 	return strings.TrimSpace(stock.Output(s.t, cmd))
 }
 

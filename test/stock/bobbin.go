@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
@@ -34,6 +35,17 @@ func Binary(t testing.TB) string {
 	path, err := build()
 	must(t, err)
 	return path
+}
+
+// noExitDelay keeps the race detector from lingering for a second at each exit.
+const noExitDelay = "GORACE=atexit_sleep_ms=0"
+
+// BobbinCommand is a [Command] for the [Binary].
+func BobbinCommand(t testing.TB, args ...string) *exec.Cmd {
+	t.Helper()
+	cmd := Command(t, Binary(t), args...)
+	cmd.Env = append(cmd.Environ(), noExitDelay)
+	return cmd
 }
 
 var build = sync.OnceValues(func() (string, error) {

@@ -2,7 +2,6 @@ package stock
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -29,9 +28,8 @@ func (impl Implementation) commandLine(t testing.TB, role, confDir string) []str
 	if impl == Bobbin {
 		return []string{Binary(t), role, "--conf", confDir}
 	}
-	return Hadoop(t).With(confDir).commandLine(t,
-		"--add-opens=java.base/java.lang=ALL-UNNAMED",                       // for Guice, under Hadoop's web pages
-		"-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote", // starts sooner
+	return Hadoop(t).With(confDir).serverLine(t,
+		"--add-opens=java.base/java.lang=ALL-UNNAMED", // for Guice, under Hadoop's web pages
 		hadoopMainClass[role])
 }
 
@@ -179,42 +177,6 @@ func (c *Cluster) addNode(t testing.TB, impl Implementation, site Settings) {
 	}))
 	node := startDaemon(t, name, address, impl == Bobbin, c.commandLine(impl, t, "nodemanager", conf))
 	c.daemons, c.nodes = append(c.daemons, node), append(c.nodes, node)
-}
-
-func writeConf(t testing.TB, dir, home string, settings Settings) {
-	t.Helper()
-	sorted := map[string]Settings{"core-site.xml": {"hadoop.tmp.dir": filepath.Join(home, "tmp")}, "yarn-site.xml": {}, "capacity-scheduler.xml": {}}
-	for key, value := range settings {
-		file := fileOf(key)
-		sorted[file] = Settings{key: value}.With(sorted[file])
-	}
-	files := map[string]string{"log4j.properties": log4jSettings}
-	for name, settings := range sorted {
-		files[name] = settings.xml()
-	}
-	if realm := settings["bobbin.security.krb5-conf"]; realm != "" {
-		text, err := os.ReadFile(realm)
-		must(t, err)
-		files["krb5.conf"] = string(text)
-	}
-	writeFiles(t, dir, files)
-}
-
-// fileOf is where a site would keep a key.
-func fileOf(key string) string {
-	for prefix, file := range map[string]string{
-		"yarn.scheduler.capacity.": "capacity-scheduler.xml",
-		"fs.":                      "core-site.xml",
-		"hadoop.":                  "core-site.xml",
-		"dfs.":                     "hdfs-site.xml",
-		"mapreduce.":               "mapred-site.xml",
-		"yarn.app.mapreduce.":      "mapred-site.xml",
-	} {
-		if strings.HasPrefix(key, prefix) {
-			return file
-		}
-	}
-	return "yarn-site.xml"
 }
 
 // AwaitListening returns once every daemon accepts connections. Nodes may still be registering.

@@ -3,7 +3,10 @@ package stock
 import (
 	"bytes"
 	"context"
+	"fmt"
+	"os"
 	"os/exec"
+	"os/user"
 	"strings"
 	"testing"
 	"time"
@@ -53,4 +56,16 @@ func tail(log string) string {
 		return log
 	}
 	return "[...]" + log[len(log)-limit:]
+}
+
+// AsContainerUser makes a [Command] run as the user that a node's containers do: nobody when the
+// tests run as root, and otherwise the caller. Call it after any change to cmd.Env.
+func AsContainerUser(t testing.TB, cmd *exec.Cmd) {
+	t.Helper()
+	if os.Geteuid() != 0 {
+		return
+	}
+	nobody, err := user.Lookup("nobody")
+	must(t, err)
+	cmd.Env = append(cmd.Environ(), fmt.Sprintf("%s=%s:%s", keeperUserEnv, nobody.Uid, nobody.Gid))
 }

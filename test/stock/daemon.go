@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,21 +13,7 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
-	"golang.org/x/sys/unix"
 )
-
-// patience bounds every wait. It is sized for two busy cores; a passing test never uses it up.
-const patience = 5 * time.Minute
-
-// Await polls until done reports true, and fails the test if that takes too long.
-func Await(t testing.TB, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up after %v waiting for %s", patience, what)
-		}
-	}
-}
 
 // A daemon is a server process that lasts until its test ends.
 type daemon struct {
@@ -141,26 +126,4 @@ func (d *daemon) crash(t testing.TB, phrase string) {
 	Await(t, d.name+" to come back", func() bool {
 		return d.pid(t) != old && (phrase == "" || strings.Count(d.readLog(t), phrase) > before)
 	})
-}
-
-func portOf(t testing.TB, address string) string {
-	t.Helper()
-	_, port, err := net.SplitHostPort(address)
-	must(t, err)
-	return port
-}
-
-// ReserveAddress returns a port on host that stays free until the test ends. A socket that is bound
-// but not listening keeps the kernel from handing the port out, yet lets a server that names it, and
-// sets SO_REUSEADDR as Go and Java do, listen there.
-func ReserveAddress(t testing.TB, host string) string {
-	t.Helper()
-	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	must(t, err)
-	t.Cleanup(func() { must(t, unix.Close(fd)) })
-	must(t, unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1))
-	must(t, unix.Bind(fd, &unix.SockaddrInet4{Addr: netip.MustParseAddr(host).As4()}))
-	bound, err := unix.Getsockname(fd)
-	must(t, err)
-	return fmt.Sprintf("%s:%d", host, bound.(*unix.SockaddrInet4).Port)
 }

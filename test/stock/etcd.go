@@ -40,8 +40,8 @@ func StartEtcd(t testing.TB, options EtcdOptions) *Etcd {
 	e := &Etcd{t: t, ctlFlags: options.CtlFlags}
 	var peers []string
 	for i := range max(options.Members, 1) {
-		e.Endpoints = append(e.Endpoints, scheme+ReserveAddress(t, "127.0.0.1"))
-		peers = append(peers, fmt.Sprintf("etcd%d=http://%s", i, ReserveAddress(t, "127.0.0.1")))
+		e.Endpoints = append(e.Endpoints, scheme+ReserveAddress(t, loopback))
+		peers = append(peers, fmt.Sprintf("etcd%d=http://%s", i, ReserveAddress(t, loopback)))
 	}
 	for i, endpoint := range e.Endpoints {
 		name, peer, _ := strings.Cut(peers[i], "=")

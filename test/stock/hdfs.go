@@ -73,8 +73,7 @@ func StartHDFS(t testing.TB, options HDFSOptions) *HDFS {
 	writeFiles(t, dir, map[string]string{"Hdfs.java": hdfsSource})
 	writeConf(t, dir, dir, site.With(servers).With(options.Settings))
 	address := ReserveAddress(t, loopback)
-	h.jvm = startDaemon(t, "hdfs", address, false, Compile(t, dir).With(dir).commandLine(t,
-		"-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote",
+	h.jvm = startDaemon(t, "hdfs", address, false, Compile(t, dir).With(dir).serverLine(t,
 		"Hdfs", portOf(t, address), filepath.Join(dir, "data"), fmt.Sprint(max(options.DataNodes, 1))))
 	return h
 }
@@ -120,7 +119,7 @@ func writeKeystore(t testing.TB, dir string) string {
 		Output(t, Command(t, "keytool", append(args, "-keystore", store, "-storepass", password)...))
 	}
 	ssl := Settings{"ssl.server.keystore.location": store, "ssl.server.keystore.password": password, "ssl.server.keystore.keypassword": password}
-	writeFiles(t, dir, map[string]string{"ssl-server.xml": ssl.xml()})
+	writeFiles(t, dir, map[string]string{"ssl-server.xml": ssl.XML()})
 	return certificate
 }
 

@@ -82,6 +82,12 @@ func (c Classpath) Java(t testing.TB, args ...string) *exec.Cmd {
 	return Command(t, line[0], line[1:]...)
 }
 
+// serverLine is commandLine for one of Hadoop's servers, which starts sooner if its classes go unverified.
+func (c Classpath) serverLine(t testing.TB, args ...string) []string {
+	t.Helper()
+	return c.commandLine(t, slices.Concat(unverified, args)...)
+}
+
 // commandLine gives the JVM a temporary directory and a hosts file of its own.
 func (c Classpath) commandLine(t testing.TB, args ...string) []string {
 	t.Helper()

@@ -35,8 +35,7 @@ func StartKDC(t testing.TB, realm string) *KDC {
 	t.Helper()
 	k := &KDC{Realm: cmp.Or(realm, Realm), dir: OpenDir(t), programs: mitKerberos.need(t)}
 	k.Conf = filepath.Join(k.dir, "krb5.conf")
-	address := ReserveAddress(t, loopback)
-	k.address = address
+	k.address = ReserveAddress(t, loopback)
 	writeFiles(t, k.dir, map[string]string{
 		"krb5.conf": fmt.Sprintf(`[libdefaults]
 default_realm = %[1]s
@@ -49,7 +48,7 @@ udp_preference_limit = 1
 %[1]s = {
   kdc = %[2]s
 }
-`, k.Realm, address),
+`, k.Realm, k.address),
 		"kdc.conf": fmt.Sprintf(`[kdcdefaults]
 kdc_listen = ""
 kdc_tcp_listen = %[2]s
@@ -70,7 +69,7 @@ db_module_dir = %[4]s/krb5/plugins/kdb
 }
 [logging]
 default = STDERR
-`, k.Realm, address, k.dir, k.libraries(t)[1]),
+`, k.Realm, k.address, k.dir, k.libraries(t)[1]),
 	})
 	Output(t, k.Command(t, "kdb5_util", "create", "-s", "-P", "master", "-r", k.Realm))
 	k.server = StartProcess(t, "kdc", k.commandLine(t, "krb5kdc", "-n")...)

@@ -33,9 +33,8 @@ func NewManagers(t testing.TB, impl Implementation) *Managers {
 	}
 	dir := t.TempDir()
 	writeFiles(t, dir, map[string]string{"ResourceManagers.java": managersSource, "log4j.properties": log4jSettings})
-	address := ReserveAddress(t, "127.0.0.1")
-	line := Compile(t, dir).With(dir).commandLine(t,
-		"-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote", "ResourceManagers", portOf(t, address))
+	address := ReserveAddress(t, loopback)
+	line := Compile(t, dir).With(dir).serverLine(t, "ResourceManagers", portOf(t, address))
 	return &Managers{jvm: startDaemon(t, "hadoop", address, false, line)}
 }
 
@@ -52,27 +51,25 @@ type Manager struct {
 // Start. It has Hadoop's defaults but for settings, and files beside its own.
 func (m *Managers) Start(t testing.TB, settings Settings, files map[string]string) *Manager {
 	t.Helper()
-	const host = "127.0.0.1"
 	rm := &Manager{
-		Clients: ReserveAddress(t, host), Masters: ReserveAddress(t, host),
-		Nodes: ReserveAddress(t, host), Admin: ReserveAddress(t, host),
+		Clients: ReserveAddress(t, loopback), Masters: ReserveAddress(t, loopback),
+		Nodes: ReserveAddress(t, loopback), Admin: ReserveAddress(t, loopback),
 		dir: t.TempDir(),
 	}
 	rm.own = Settings{
-		"yarn.resourcemanager.hostname":                 host,
+		"yarn.resourcemanager.hostname":                 loopback,
 		"yarn.resourcemanager.address":                  rm.Clients,
 		"yarn.resourcemanager.scheduler.address":        rm.Masters,
 		"yarn.resourcemanager.resource-tracker.address": rm.Nodes,
 		"yarn.resourcemanager.admin.address":            rm.Admin,
-		"yarn.resourcemanager.webapp.address":           ReserveAddress(t, host),
+		"yarn.resourcemanager.webapp.address":           ReserveAddress(t, loopback),
 		"yarn.node-attribute.fs-store.root-dir":         filepath.Join(rm.dir, "attributes"),
 		"yarn.node-labels.fs-store.root-dir":            filepath.Join(rm.dir, "labels"),
 		"bobbin.state.dir":                              filepath.Join(rm.dir, "state"),
 	}
 	rm.Rewrite(t, settings, files)
 	if m.jvm == nil {
-		// Otherwise the race detector lingers for a second at each exit.
-		line := append([]string{"env", "GORACE=atexit_sleep_ms=0"}, Bobbin.commandLine(t, "resourcemanager", rm.confDir())...)
+		line := append([]string{"env", noExitDelay}, Bobbin.commandLine(t, "resourcemanager", rm.confDir())...)
 		startDaemon(t, "rm", rm.Clients, true, line).awaitListening(t)
 		return rm
 	}

@@ -2,7 +2,6 @@ package stock
 
 import (
 	_ "embed" // for the pin
-	"os"
 	"os/exec"
 	"testing"
 )
@@ -22,6 +21,6 @@ func PythonWithAPIClient(t testing.TB, args ...string) *exec.Cmd {
 	t.Helper()
 	packages := apiClient.need(t)
 	cmd := Command(t, "python3", append([]string{"-B"}, args...)...)
-	cmd.Env = append(append(os.Environ(), cmd.Env...), "PYTHONPATH="+packages, "no_proxy=*")
+	cmd.Env = append(cmd.Environ(), "PYTHONPATH="+packages, "no_proxy=*")
 	return cmd
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/client"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -84,14 +85,7 @@ func playUnmanagedMaster(t *testing.T, owner, bob *client.Client) {
 	launch, err := client.Command([]string{"echo", "unmanaged"}, nil)
 	must(t, err)
 	launch.ViewACL = "bob"
-	id, _, err := owner.NewApplication(ctx)
-	must(t, err)
-	must(t, owner.Submit(ctx, yarn.Submission{ID: id, Unmanaged: true}))
-	am, err := owner.UnmanagedMaster(ctx, id)
-	must(t, err)
-	defer am.Close() //nolint:errcheck // it has finished
-	_, err = am.Register(ctx, yarn.Endpoint{})
-	must(t, err)
+	am := drive.Register(t, owner, drive.Submit(t, owner, yarn.Submission{Unmanaged: true}), yarn.Endpoint{})
 	am.Request(client.Request{Size: yarn.Resources{MemoryMiB: 128, VCores: 1}, Count: 1})
 	var container yarn.Container
 	for update := (client.Update{}); len(update.Ended) == 0; {

@@ -2,7 +2,6 @@
 package commands
 
 import (
-	"bytes"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -18,18 +17,15 @@ import (
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/client"
+	"github.com/bobbin-cluster/bobbin/test/internal/check"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
 func TestMain(m *testing.M) { stock.MainIsolated(m) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = check.OK
 
 // secured are the settings of a cluster that admin administers, and on which oozie may act for alice.
 func secured(t *testing.T, k *stock.KDC) stock.Settings {
@@ -147,20 +143,15 @@ func (u user) try(line string) (stdout, stderr string, status int) {
 	if isRun {
 		args = append(args, "--", "sh", "-c", script)
 	}
-	cmd := stock.Command(u.t, stock.Binary(u.t), args...)
+	cmd := stock.BobbinCommand(u.t, args...)
 	cmd.Dir = "/"
 	cmd.Env = slices.Concat(cmd.Environ(), []string{
-		"YARN_CONF_DIR=" + u.conf, "KRB5CCNAME=FILE:" + u.cache, "HADOOP_USER_NAME=admin", "SPARK_CONF_DIR=", "GORACE=atexit_sleep_ms=0",
+		"YARN_CONF_DIR=" + u.conf, "KRB5CCNAME=FILE:" + u.cache, "HADOOP_USER_NAME=admin", "SPARK_CONF_DIR=",
 	}, u.env)
 	if u.prepare != nil {
 		u.prepare(u.t, cmd)
 	}
-	var out, errs bytes.Buffer
-	cmd.Stdout, cmd.Stderr = &out, &errs
-	if err := cmd.Run(); cmd.ProcessState == nil {
-		u.t.Fatal(err)
-	}
-	return out.String(), errs.String(), cmd.ProcessState.ExitCode()
+	return drive.Run(u.t, cmd)
 }
 
 // succeeds returns the standard output, which must have each phrase.

@@ -16,6 +16,8 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/config"
 	"github.com/bobbin-cluster/bobbin/internal/files"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/spnego"
+	"github.com/bobbin-cluster/bobbin/test/internal/check"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -69,19 +71,10 @@ type job struct {
 
 func (c *cluster) submit(t *testing.T, user string) *job {
 	t.Helper()
-	j, ctx := &job{cluster: c, t: t, user: user}, t.Context()
-	var err error
-	j.client, err = client.New(client.Config{Dir: c.ConfDir, Overrides: []string{ticketKey + "=" + c.kdc.Kinit(t, user)}})
-	must(t, err)
-	t.Cleanup(func() { _ = j.client.Close() })
-	j.id, _, err = j.client.NewApplication(ctx)
-	must(t, err)
-	must(t, j.client.Submit(ctx, yarn.Submission{ID: j.id, Name: t.Name(), Unmanaged: true}))
-	j.master, err = j.client.UnmanagedMaster(ctx, j.id)
-	must(t, err)
-	t.Cleanup(func() { _ = j.master.Close() })
-	_, err = j.master.Register(ctx, yarn.Endpoint{})
-	must(t, err)
+	j := &job{cluster: c, t: t, user: user}
+	j.client = drive.Connect(t, c.ConfDir, ticketKey+"="+c.kdc.Kinit(t, user))
+	j.id = drive.Submit(t, j.client, yarn.Submission{Name: t.Name(), Unmanaged: true})
+	j.master = drive.Register(t, j.client, j.id, yarn.Endpoint{})
 	return j
 }
 
@@ -130,7 +123,7 @@ func (j *job) fail(end yarn.ContainerStatus, phrases ...string) {
 	if end.ExitStatus != yarn.ExitInvalid {
 		j.t.Errorf("%s ended with %d", end.ID, end.ExitStatus)
 	}
-	wantPhrases(j.t, end.Diagnostics, phrases...)
+	check.Contains(j.t, end.Diagnostics, phrases...)
 }
 
 func (j *job) logDir() string {
@@ -169,11 +162,8 @@ func (j *job) awaitPage(id yarn.ContainerID, wanted func(string) bool) (text str
 func (j *job) page(id yarn.ContainerID) string {
 	t := j.t
 	t.Helper()
-	loaded, err := config.Load(config.Options{Dir: j.ConfDir})
-	must(t, err)
-	address, _, err := loaded.Lookup("yarn.resourcemanager.webapp.address")
-	must(t, err)
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, fmt.Sprintf("http://%s/api/v1/containers/%s/logs/stdout", address.Text, id), nil)
+	address := drive.Setting(t, j.ConfDir, "yarn.resourcemanager.webapp.address")
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, fmt.Sprintf("http://%s/api/v1/containers/%s/logs/stdout", address, id), nil)
 	must(t, err)
 	response, err := (&spnego.Transport{Base: &http.Transport{DisableKeepAlives: true}, Login: j.command(t, j.user, nil).Login()}).RoundTrip(request)
 	must(t, err)
@@ -250,7 +240,7 @@ func (c *cluster) testClosedLogs(t *testing.T) {
 	id := j.succeed("/ann/public", yarn.VisibilityPublic, c.Token(t, "ann", "yarn"))
 	j.finish()
 	c.Run(t, "dfs", "-chgrp", "-R", "others", j.logDir())
-	wantPhrases(t, j.awaitPage(id, func(text string) bool { return strings.Contains(text, "uses HDFS as yarn") }), "in the group of "+c.URL+logRoot)
+	check.Contains(t, j.awaitPage(id, func(text string) bool { return strings.Contains(text, "uses HDFS as yarn") }), "in the group of "+c.URL+logRoot)
 }
 
 // testSweep starts a ResourceManager that keeps logs for a second. It finds those of the tests before.
@@ -270,5 +260,5 @@ func (c *cluster) testSweep(t *testing.T) {
 	if before != 3 {
 		t.Errorf("there were %d files, want two to be swept and one that may not be", before)
 	}
-	wantPhrases(t, sweeper.LogLines(t, "uses HDFS as yarn"), "could not be checked")
+	check.Contains(t, sweeper.LogLines(t, "uses HDFS as yarn"), "could not be checked")
 }

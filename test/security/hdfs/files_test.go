@@ -10,6 +10,7 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/internal/files"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/kerberos"
+	"github.com/bobbin-cluster/bobbin/test/internal/check"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -226,6 +227,6 @@ func testStriped(t *testing.T, s *site) {
 	s.stripe(t, "/ann/striped")
 	s.roundTrip(t, s.holder(t, "ann", s.URL, s.Token(t, "ann", "yarn")), "/ann/striped/by-token")
 	s.roundTrip(t, open(t, s.command(t, "ann", nil), files.User{Name: "ann"}, s.URL), "/ann/striped/by-ticket")
-	wantPhrases(t, s.Run(t, "ec", "-getPolicy", "-path", "/ann/striped/by-token"), "XOR-2-1")
+	check.Contains(t, s.Run(t, "ec", "-getPolicy", "-path", "/ann/striped/by-token"), "XOR-2-1")
 	wantRefusal(t, read(t, s.holder(t, "bob", s.URL, s.Token(t, "bob", "yarn")), "/ann/striped/by-token"), fs.ErrPermission)
 }

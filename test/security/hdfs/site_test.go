@@ -14,6 +14,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/config"
 	"github.com/bobbin-cluster/bobbin/internal/files"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/token"
+	"github.com/bobbin-cluster/bobbin/test/internal/check"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -47,12 +48,7 @@ func startSite(t *testing.T, options stock.HDFSOptions) *site {
 	return s
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = check.OK
 
 func load(t *testing.T, settings stock.Settings) *config.Settings {
 	t.Helper()
@@ -154,16 +150,7 @@ func wantRefusal(t *testing.T, err, kind error, phrases ...string) {
 	if !errors.Is(err, kind) || errors.Is(err, files.ErrUnavailable) {
 		t.Fatalf("got %v, want %v", err, kind)
 	}
-	wantPhrases(t, err.Error(), phrases...)
-}
-
-func wantPhrases(t *testing.T, text string, phrases ...string) {
-	t.Helper()
-	for _, phrase := range phrases {
-		if !strings.Contains(text, phrase) {
-			t.Errorf("%q is missing from: %s", phrase, text)
-		}
-	}
+	check.Contains(t, err.Error(), phrases...)
 }
 
 func wantNoSecret(t *testing.T, text string, secret yarn.Token) {

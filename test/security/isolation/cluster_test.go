@@ -15,32 +15,20 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/client"
 	"github.com/bobbin-cluster/bobbin/internal/config"
+	"github.com/bobbin-cluster/bobbin/test/internal/check"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
 func TestMain(m *testing.M) { stock.Main(m) }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = check.OK
 
 func needRoot(t *testing.T) {
 	t.Helper()
 	if os.Geteuid() != 0 {
 		t.Skip("only root can be several users")
-	}
-}
-
-func wantIn(t *testing.T, text string, phrases ...string) {
-	t.Helper()
-	for _, phrase := range phrases {
-		if !strings.Contains(text, phrase) {
-			t.Errorf("there is no %q in:\n%s", phrase, text)
-		}
 	}
 }
 
@@ -108,10 +96,7 @@ func (s *site) start(t *testing.T, prelude string) {
 }
 
 func (s *site) client(t *testing.T, user string) *client.Client {
-	c, err := client.New(client.Config{Dir: s.conf, Overrides: []string{"hadoop.security.kerberos.ticket.cache.path=" + s.kdc.Kinit(t, user)}})
-	must(t, err)
-	t.Cleanup(func() { must(t, c.Close()) })
-	return c
+	return drive.Connect(t, s.conf, "hadoop.security.kerberos.ticket.cache.path="+s.kdc.Kinit(t, user))
 }
 
 // An application is an unmanaged one, with the test as its ApplicationMaster.
@@ -125,15 +110,8 @@ type application struct {
 
 func (s *site) submit(t *testing.T, user string) *application {
 	a := &application{site: s, user: user, client: s.client(t, user)}
-	var err error
-	a.id, _, err = a.client.NewApplication(t.Context())
-	must(t, err)
-	must(t, a.client.Submit(t.Context(), yarn.Submission{ID: a.id, Unmanaged: true}))
-	a.master, err = a.client.UnmanagedMaster(t.Context(), a.id)
-	must(t, err)
-	t.Cleanup(func() { must(t, a.master.Close()) })
-	_, err = a.master.Register(t.Context(), yarn.Endpoint{})
-	must(t, err)
+	a.id = drive.Submit(t, a.client, yarn.Submission{Unmanaged: true})
+	a.master = drive.Register(t, a.client, a.id, yarn.Endpoint{})
 	return a
 }
 

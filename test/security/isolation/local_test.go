@@ -11,6 +11,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
+	"github.com/bobbin-cluster/bobbin/test/internal/check"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 )
 
@@ -79,7 +80,7 @@ func TestDevServesOnlyItsOwner(t *testing.T) {
 		t.Errorf("it listens on %v; want five ports of the ResourceManager and four of the node", ports)
 	}
 	wantOwnerOnly(t, "root", "games", ports, sparkPort)
-	wantIn(t, dev.Log(), "serves only the user who started it", fmt.Sprint("the caller has uid ", credential(t, "games").Uid))
+	check.Contains(t, dev.Log(), "serves only the user who started it", fmt.Sprint("the caller has uid ", credential(t, "games").Uid))
 
 	found, _ := commandAs(t, "games", "find", dir, "-readable").Output()
 	if string(found) != dir+"\n" {
@@ -112,7 +113,7 @@ func TestLocalClustersRefuseWhatTheyLack(t *testing.T) {
 			"hadoop.security.authentication=kerberos": "-D hadoop.security.authentication=simple",
 			"yarn.http.policy=HTTPS_ONLY":             "-D yarn.http.policy=HTTP_ONLY",
 		} {
-			cmd := stock.Command(t, stock.Binary(t), command, "-D", setting, "--", "true")
+			cmd := stock.BobbinCommand(t, command, "-D", setting, "--", "true")
 			cmd.Env = stock.EnvWithout("HADOOP_", "YARN_")
 			wantRefusal(t, cmd, "serves only the user who starts it", advice)
 		}
@@ -123,7 +124,7 @@ func TestDevStartsFromAKerberizedSitesSettingsOnceItIsTold(t *testing.T) {
 	s := newSite(t)
 	s.useHTTPS(t, "a-password")
 	s.writeSettings(t)
-	stock.Output(t, stock.Command(t, stock.Binary(t), "dev", "--conf", s.conf,
+	stock.Output(t, stock.BobbinCommand(t, "dev", "--conf", s.conf,
 		"-Dhadoop.security.authentication=simple", "-Dhadoop.http.authentication.type=simple", "-Dyarn.http.policy=HTTP_ONLY",
 		"--", stock.Binary(t), "run", "-Dbobbin.run.staging-dir="+t.TempDir(), "true"))
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/token"
 	"github.com/bobbin-cluster/bobbin/internal/node"
 	"github.com/bobbin-cluster/bobbin/internal/rm"
+	"github.com/bobbin-cluster/bobbin/test/internal/check"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -112,7 +113,7 @@ func TestNoSecretIsShown(t *testing.T) {
 	must(t, app.client.Submit(t.Context(), yarn.Submission{ID: id, AMLaunch: launch, AMSize: yarn.Resources{MemoryMiB: 128, VCores: 1}, MaxAttempts: 1}))
 	report, err := app.client.Wait(t.Context(), id)
 	must(t, err)
-	wantIn(t, report.Diagnostics, "bash cannot read the value of API_PASSWORD")
+	check.Contains(t, report.Diagnostics, "bash cannot read the value of API_PASSWORD")
 	subjects["app"] = append(subjects["app"], id.String())
 
 	// The search finds them where they belong.
@@ -131,11 +132,11 @@ func TestNoSecretIsShown(t *testing.T) {
 		commands = append(commands, []string{"why", subject}, []string{"why", "--json", subject})
 	}
 	for _, words := range commands {
-		said, _ := stock.Command(t, stock.Binary(t), slices.Concat(words[:1], []string{"--conf", s.conf, "-D", ticket}, words[1:])...).CombinedOutput()
+		said, _ := stock.BobbinCommand(t, slices.Concat(words[:1], []string{"--conf", s.conf, "-D", ticket}, words[1:])...).CombinedOutput()
 		shown[strings.Join(words, " ")] = string(said)
 	}
-	wantIn(t, shown["config"], "site.pin = ****")
-	wantIn(t, shown["why "+failed.ID.String()], "could not run no-such-program")
+	check.Contains(t, shown["config"], "site.pin = ****")
+	check.Contains(t, shown["why "+failed.ID.String()], "could not run no-such-program")
 	if !slices.ContainsFunc(slices.Collect(maps.Values(shown)), func(text string) bool { return strings.Contains(text, "--password=***") }) {
 		t.Error("nothing shows the command, so nothing had to mask it")
 	}

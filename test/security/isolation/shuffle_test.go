@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/token"
+	"github.com/bobbin-cluster/bobbin/test/internal/check"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -66,23 +67,23 @@ func (n *neighbours) testShuffle(t *testing.T) {
 		}
 	})
 	t.Run("Spark", func(t *testing.T) {
-		wantIn(t, n.dialSpark(t).fetch(n.theirs, "rdd_1_0"), "refused", "spark.authenticate=true")
-		wantIn(t, n.dialSpark(t).prove(n.theirs, n.ours.shuffleSecret()), "refused", "not the secret")
+		check.Contains(t, n.dialSpark(t).fetch(n.theirs, "rdd_1_0"), "refused", "spark.authenticate=true")
+		check.Contains(t, n.dialSpark(t).prove(n.theirs, n.ours.shuffleSecret()), "refused", "not the secret")
 
 		ours, theirs := n.dialSpark(t), n.dialSpark(t)
 		for p, c := range map[*sparkPeer]struct {
 			*application
 			dir string
 		}{ours: {n.ours, ourDir}, theirs: {n.theirs, theirDir}} {
-			wantIn(t, p.prove(c.application, c.shuffleSecret()), "rspauth=")
+			check.Contains(t, p.prove(c.application, c.shuffleSecret()), "rspauth=")
 			p.register(c.application, c.dir)
 			if got := p.fetch(c.application, "rdd_1_0"); got != "of "+c.user {
 				t.Errorf("%s's own block is %q", c.user, got)
 			}
 		}
-		wantIn(t, ours.fetch(n.theirs, "rdd_1_0"), "refused")
-		wantIn(t, ours.fetch(n.ours, "rdd_2_0"), "refused")
-		wantIn(t, ours.fetch(n.ours, "rdd_3_0"), "refused")
+		check.Contains(t, ours.fetch(n.theirs, "rdd_1_0"), "refused")
+		check.Contains(t, ours.fetch(n.ours, "rdd_2_0"), "refused")
+		check.Contains(t, ours.fetch(n.ours, "rdd_3_0"), "refused")
 		ours.register(n.ours, theirDir)
 		if got := ours.fetch(n.ours, "rdd_1_0"); got == "of man" {
 			t.Error("an executor that names another user's directory gets that user's block")

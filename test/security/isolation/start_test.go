@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bobbin-cluster/bobbin/test/internal/check"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -14,7 +15,7 @@ import (
 func wantRefusal(t *testing.T, cmd *exec.Cmd, phrases ...string) {
 	t.Helper()
 	said, err := cmd.CombinedOutput()
-	if wantIn(t, string(said), phrases...); err == nil {
+	if check.Contains(t, string(said), phrases...); err == nil {
 		t.Errorf("%q succeeded", cmd.Args)
 	}
 }
@@ -33,7 +34,7 @@ func TestDaemonsNameABadKeytab(t *testing.T) {
 		for path, cause := range map[string]string{
 			open: "open to every user (mode 0644)", damaged: "not a keytab", open + ".gone": "no such file", s.kdc.Keytab(t, "other/localhost"): "has no key for",
 		} {
-			wantRefusal(t, stock.Command(t, stock.Binary(t), role, "--conf", s.conf, "-D", key+"="+path), key+": ", path, cause)
+			wantRefusal(t, stock.BobbinCommand(t, role, "--conf", s.conf, "-D", key+"="+path), key+": ", path, cause)
 		}
 	}
 }
@@ -58,7 +59,7 @@ func TestSystemAccountsRunNothingUnlessTheSiteSaysSo(t *testing.T) {
 	s := newSite(t)
 	s.start(t, "")
 	end, _ := s.submit(t, "games").run(t, yarn.LaunchContext{}, "true")
-	wantIn(t, end.Diagnostics, "below the minimum allowed 1000")
+	check.Contains(t, end.Diagnostics, "below the minimum allowed 1000")
 	if got := s.submit(t, "nobody").output(t, "id -un"); strings.TrimSpace(got) != "nobody" {
 		t.Errorf("it ran as %q", got)
 	}

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bobbin-cluster/bobbin/client"
+	"github.com/bobbin-cluster/bobbin/test/internal/check"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -46,8 +47,8 @@ func TestUsersOfOneNode(t *testing.T) {
 	n.settings["yarn.nodemanager.keytab"] = n.keytab
 	keyIsSeen := plantKey(t)
 	n.start(t, fmt.Sprintf("umask 0; exec 7<%[1]s; export KRB5CCNAME=%[1]s KRB5_KTNAME=%[1]s KRB5_CLIENT_KTNAME=%[1]s HADOOP_TOKEN_FILE_LOCATION=%[1]s", n.keytab))
-	wantIn(t, n.node.Log(), "principal=nm/", `containers_run_as="their submitters"`)
-	wantIn(t, n.rm.Log(), "principal=rm/")
+	check.Contains(t, n.node.Log(), "principal=nm/", `containers_run_as="their submitters"`)
+	check.Contains(t, n.rm.Log(), "principal=rm/")
 
 	n.ours, n.theirs = n.submit(t, "games"), n.submit(t, "man")
 	n.running = n.theirs.start(t, yarn.LaunchContext{
@@ -104,7 +105,7 @@ func (n *neighbours) testAccounts(t *testing.T) {
 		"root": "never run as root", "lp": "is banned", "daemon": "below the minimum allowed 5", "unheard-of": "no such user",
 	} {
 		end, said := n.submit(t, user).run(t, yarn.LaunchContext{}, "echo ran")
-		if wantIn(t, end.Diagnostics, refusal); said != "" {
+		if check.Contains(t, end.Diagnostics, refusal); said != "" {
 			t.Errorf("%s's container ran", user)
 		}
 	}
@@ -136,9 +137,9 @@ func (n *neighbours) testFiles(t *testing.T) {
 	}))
 	theirs = append(theirs, n.workDir, n.theirs.logDir(n.running.ID), "/proc/"+n.pid+"/environ", "/proc/"+n.pid+"/cwd/container_tokens")
 	daemons = append(daemons, fmt.Sprintf("/proc/%d/environ", n.node.PID()), fmt.Sprintf("/proc/%d/fd/7", n.node.PID()))
-	wantIn(t, strings.Join(theirs, "\n")+"\n", "/made\n", "/container_tokens\n", "/launch_container.sh\n", "/stdout\n", "/file.out\n", "/rdd_1_0\n",
+	check.Contains(t, strings.Join(theirs, "\n")+"\n", "/made\n", "/container_tokens\n", "/launch_container.sh\n", "/stdout\n", "/file.out\n", "/rdd_1_0\n",
 		"/private-resource\n", "/application-resource\n")
-	wantIn(t, strings.Join(daemons, "\n")+"\n", "/nodemanager/state.db\n", "/resourcemanager/state.db\n", "/history.db\n", "/audit.log\n", "/nm.keytab\n", "/keystore.jks\n",
+	check.Contains(t, strings.Join(daemons, "\n")+"\n", "/nodemanager/state.db\n", "/resourcemanager/state.db\n", "/history.db\n", "/audit.log\n", "/nm.keytab\n", "/keystore.jks\n",
 		n.running.ID.String()+"/status\n", n.running.ID.String()+"/control\n")
 
 	all := slices.Concat(theirs, daemons)
@@ -183,7 +184,7 @@ func plantKey(t *testing.T) bool {
 
 func (n *neighbours) testInheritance(t *testing.T, keyIsSeen bool) {
 	got := n.ours.output(t, `env; ls -l /proc/$$/fd; cat /proc/keys; true`)
-	wantIn(t, got, "HADOOP_TOKEN_FILE_LOCATION=", "/stdout")
+	check.Contains(t, got, "HADOOP_TOKEN_FILE_LOCATION=", "/stdout")
 	if strings.Contains(got, n.keytab) || strings.Contains(got, "/state.db") || strings.Contains(got, "/processes/") || keyIsSeen && strings.Contains(got, plantedKey) {
 		t.Errorf("a container has the node's variables, descriptors or keyring:\n%s", got)
 	}
@@ -233,7 +234,7 @@ func (n *neighbours) testLinksInResources(t *testing.T) {
 		must(t, err)
 		resource.Visibility = []yarn.Visibility{yarn.VisibilityApplication, yarn.VisibilityPrivate, yarn.VisibilityPublic}[i]
 		end, got := fetch(resource)
-		if wantIn(t, end.Diagnostics, "could not localize", "permission denied"); got != "" {
+		if check.Contains(t, end.Diagnostics, "could not localize", "permission denied"); got != "" {
 			t.Errorf("the node fetched %s", target)
 		}
 	}

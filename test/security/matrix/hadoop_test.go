@@ -14,6 +14,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/ipc"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/protocol"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 )
 
@@ -38,12 +39,8 @@ func startPoliced(t *testing.T, maker stock.Implementation) policed {
 }
 
 func (p policed) dial(key, called, caller string) *ipc.Client {
-	site, err := config.Load(config.Options{Dir: p.ConfDir})
-	must(p.t, err)
-	address, _, err := site.Lookup(key)
-	must(p.t, err)
 	user, onBehalfOf, _ := strings.Cut(caller, " for ")
-	client := ipc.NewClient(ipc.ClientConfig{Address: address.Text, Protocol: called, User: user, OnBehalfOf: onBehalfOf})
+	client := ipc.NewClient(ipc.ClientConfig{Address: drive.Setting(p.t, p.ConfDir, key), Protocol: called, User: user, OnBehalfOf: onBehalfOf})
 	p.t.Cleanup(func() { _ = client.Close() })
 	return client
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/bobbin-cluster/bobbin/test/internal/check"
 )
 
 type outcome string
@@ -149,9 +151,4 @@ func report(t *testing.T, faults []string) {
 	}
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = check.OK

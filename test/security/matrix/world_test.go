@@ -12,12 +12,12 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/bobbin-cluster/bobbin/internal/config"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/kerberos"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/protocol"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/token"
 	"github.com/bobbin-cluster/bobbin/internal/testcluster"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -78,12 +78,8 @@ func prepare(t *testing.T) (*world, map[string]string) {
 
 // locate reads the addresses of the ResourceManager whose keys have the suffix.
 func (w *world) locate(confDir, suffix string) {
-	site, err := config.Load(config.Options{Dir: confDir})
-	must(w.t, err)
 	address := func(port string) string {
-		value, _, err := site.Lookup("yarn.resourcemanager." + port + "address" + suffix)
-		must(w.t, err)
-		return value.Text
+		return drive.Setting(w.t, confDir, "yarn.resourcemanager."+port+"address"+suffix)
 	}
 	w.rmWeb, w.addresses = address("webapp."), map[string]string{
 		protocol.Client: address(""), protocol.Master: address("scheduler."), protocol.Tracker: address("resource-tracker."),

@@ -2,7 +2,6 @@
 package site
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -10,17 +9,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bobbin-cluster/bobbin/test/internal/check"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 )
 
 func TestMain(m *testing.M) { stock.MainIsolated(m) }
 
-func must(t testing.TB, errs ...error) {
-	t.Helper()
-	if err := errors.Join(errs...); err != nil {
-		t.Fatal(err)
-	}
-}
+var must = check.OK
 
 const (
 	// owner has an account on every machine, which a node needs to run its containers.
@@ -114,7 +109,7 @@ func (s *site) as(name string, cmd *exec.Cmd) *exec.Cmd {
 }
 
 func (s *site) bobbin(name string, args ...string) *exec.Cmd {
-	return s.as(name, stock.Command(s.t, stock.Binary(s.t), args...))
+	return s.as(name, stock.BobbinCommand(s.t, args...))
 }
 
 // yarn runs one of the stock command's classes.
@@ -126,12 +121,7 @@ func (s *site) yarn(name, class string, args ...string) *exec.Cmd {
 // expect wants a command to succeed and print each text.
 func expect(t *testing.T, cmd *exec.Cmd, texts ...string) {
 	t.Helper()
-	output := stock.Output(t, cmd)
-	for _, text := range texts {
-		if !strings.Contains(output, text) {
-			t.Errorf("%s does not print %q:\n%s", cmd.Args[len(cmd.Args)-1], text, output)
-		}
-	}
+	check.Contains(t, stock.Output(t, cmd), texts...)
 }
 
 func expectRefusal(t *testing.T, cmd *exec.Cmd, text string) {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
+	"github.com/bobbin-cluster/bobbin/test/internal/check"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -105,7 +106,7 @@ func (h hdfs) cancelledAfterARestart(t *testing.T) {
 func (h hdfs) refusedOrLeftAlone(t *testing.T) {
 	s := startSite(t, h.kdc, h.Settings)
 	ann, eve := s.as(t, "ann", ""), s.as(t, "eve", "")
-	wantPhrases(t, ann.awaitFinding(ann.submit(true, h.Token(t, "ann", "oozie")), "token-refused"), "non-matching renewer", "yarn.resourcemanager.principal")
+	check.Contains(t, ann.awaitFinding(ann.submit(true, h.Token(t, "ann", "oozie")), "token-refused"), "non-matching renewer", "yarn.resourcemanager.principal")
 
 	anns := h.Token(t, "ann", "yarn")
 	guessed := anns
@@ -116,12 +117,12 @@ func (h hdfs) refusedOrLeftAlone(t *testing.T) {
 
 	// Nothing listens there, so a call would fail the application.
 	anns.Service = stock.ReserveAddress(t, "127.0.0.1")
-	wantPhrases(t, ann.awaitFinding(ann.submit(true, anns), "token-not-renewed"), anns.Service, "bobbin.resourcemanager.token-namenodes")
+	check.Contains(t, ann.awaitFinding(ann.submit(true, anns), "token-not-renewed"), anns.Service, "bobbin.resourcemanager.token-namenodes")
 
 	lapsed := h.Token(t, "ann", "")
 	h.SetTokenExpiry(t, lapsed, time.Now().Add(-time.Hour))
 	id, _ := h.localize(t, ann, lapsed)
-	wantPhrases(t, ann.awaitFinding(id, "token-expired"), "could not start", "--keytab")
+	check.Contains(t, ann.awaitFinding(id, "token-expired"), "could not start", "--keytab")
 }
 
 // localize submits an ApplicationMaster that needs the private file, and makes a local one if it starts.
@@ -150,7 +151,7 @@ func (h hdfs) fetched(t *testing.T) {
 		_, metrics := ann.http("GET /metrics", "")
 		return strings.Contains(metrics, `{action="cancel",outcome="done"} 1`)
 	})
-	wantPhrases(t, bob.awaitFinding(bob.submit(true), "token-refused"), "Failed to fetch HDFS tokens for bob", "not allowed to impersonate", "hadoop.proxyuser")
+	check.Contains(t, bob.awaitFinding(bob.submit(true), "token-refused"), "Failed to fetch HDFS tokens for bob", "not allowed to impersonate", "hadoop.proxyuser")
 }
 
 func (h hdfs) silentNameNode(t *testing.T) {
@@ -162,5 +163,5 @@ func (h hdfs) silentNameNode(t *testing.T) {
 	}))
 	ann, lost := s.as(t, "ann", ""), h.Token(t, "ann", "yarn")
 	lost.Service = silent.Addr().String()
-	wantPhrases(t, ann.awaitFinding(ann.submit(true, lost), "token-refused"), lost.Service, "no answer came in 1s", "excludeHadoopFileSystems")
+	check.Contains(t, ann.awaitFinding(ann.submit(true, lost), "token-refused"), lost.Service, "no answer came in 1s", "excludeHadoopFileSystems")
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/protocol"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/token"
 	"github.com/bobbin-cluster/bobbin/internal/testcluster"
+	"github.com/bobbin-cluster/bobbin/test/internal/check"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -61,7 +62,7 @@ func TestTheLifeOfAToken(t *testing.T) {
 	wantRefusal(t, oozie.renew(kept), yarn.ErrRefused, ipc.InvalidToken, unknown)
 
 	audit := s.audited(t)
-	wantPhrases(t, audit, `"action":"getDelegationToken","outcome":"done","user":"ann","realUser":"hue"`, `"details":{"owner":"ann","renewer":"oozie","sequence":"1"}`,
+	check.Contains(t, audit, `"action":"getDelegationToken","outcome":"done","user":"ann","realUser":"hue"`, `"details":{"owner":"ann","renewer":"oozie","sequence":"1"}`,
 		`"action":"submitApplication","outcome":"done","user":"ann","realUser":"hue"`,
 		`"action":"renewDelegationToken","outcome":"refused","user":"admin"`, `"action":"cancelDelegationToken","outcome":"done","user":"oozie"`)
 	if strings.Contains(audit, token.Encode(kept)[:30]) || strings.Contains(audit, base64.StdEncoding.EncodeToString(kept.Password)) {
@@ -190,7 +191,7 @@ func TestAnApplicationsOwnRMTokenIsRenewedHere(t *testing.T) {
 	launchers := ann.fetch("oozie")
 	holder := s.holding(t, launchers)
 	launcher, child := ann.submit(true, launchers), holder.submit(false, launchers)
-	wantPhrases(t, s.audited(t), `"action":"renewDelegationToken","outcome":"done","details"`)
+	check.Contains(t, s.audited(t), `"action":"renewDelegationToken","outcome":"done","details"`)
 	ann.kill(launcher)
 	s.restart()
 	must(t, holder.ping())
@@ -201,7 +202,7 @@ func TestAnApplicationsOwnRMTokenIsRenewedHere(t *testing.T) {
 	if report := ann.report(late).Yarn(); report.State != yarn.ApplicationFailed {
 		t.Errorf("with a cancelled token, it is %s", report.State)
 	}
-	wantPhrases(t, ann.awaitFinding(late, "token-refused"), "Failed to renew token: RM_DELEGATION_TOKEN 1", unknown, "Submit it with new tokens")
+	check.Contains(t, ann.awaitFinding(late, "token-refused"), "Failed to renew token: RM_DELEGATION_TOKEN 1", unknown, "Submit it with new tokens")
 }
 
 func TestAnIDIsNotUsedAgainWhileItsTokensAreKept(t *testing.T) {
@@ -234,7 +235,7 @@ func TestHadoopsClientAndAFailover(t *testing.T) {
 	must(t, os.WriteFile(filepath.Join(s.confDir, "krb5.conf"), realm, 0o644))
 	client := stock.Compile(t, "java").With(s.confDir).Java(t, "Tokens")
 	client.Env = append(client.Environ(), "KRB5CCNAME="+kdc.Kinit(t, "ann"))
-	wantPhrases(t, stock.Output(t, client), `owner=ann@BOBBIN.TEST renewer=ann
+	check.Contains(t, stock.Output(t, client), `owner=ann@BOBBIN.TEST renewer=ann
 encodes alike: true
 renewed for hours: 24
 submitted by token as: ann

@@ -22,34 +22,21 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/token"
 	"github.com/bobbin-cluster/bobbin/internal/testcluster"
 	"github.com/bobbin-cluster/bobbin/internal/web"
+	"github.com/bobbin-cluster/bobbin/test/internal/check"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
 func TestMain(m *testing.M) { stock.MainIsolated(m) }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantPhrases(t *testing.T, text string, phrases ...string) {
-	t.Helper()
-	for _, phrase := range phrases {
-		if !strings.Contains(text, phrase) {
-			t.Errorf("%q is missing from: %s", phrase, text)
-		}
-	}
-}
+var must = check.OK
 
 func wantRefusal(t *testing.T, err, kind error, phrases ...string) {
 	t.Helper()
 	if !errors.Is(err, kind) {
 		t.Fatalf("got %v, want %v", err, kind)
 	}
-	wantPhrases(t, err.Error(), phrases...)
+	check.Contains(t, err.Error(), phrases...)
 }
 
 // A site is a cluster in a realm. Its user hue may act for others.
@@ -101,13 +88,9 @@ func (s *site) dial(t *testing.T, tickets string, call ipc.ClientConfig) *user {
 	u := &user{t: t}
 	u.site, err = loaded.Client()
 	must(t, err)
-	var addresses []string
-	for _, address := range u.site.ClientAddresses {
-		addresses = append(addresses, address.String())
-	}
 	call.Protocol = protocol.Client
 	u.config = u.site.Security.Client(call)
-	u.rpc = ipc.NewFailover(u.config, addresses...)
+	u.rpc = ipc.NewFailover(u.config, u.site.ClientAddresses.Strings()...)
 	t.Cleanup(func() { _ = u.rpc.Close() })
 	return u
 }

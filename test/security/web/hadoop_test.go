@@ -19,13 +19,13 @@ func TestHadoopsLogsCommand(t *testing.T) {
 	realm, err := os.ReadFile(s.kdc.Conf)
 	must(t, err)
 	writeFile(t, conf+"/krb5.conf", string(realm))
-	writeFile(t, conf+"/core-site.xml", xml(stock.Settings{"hadoop.security.authentication": "kerberos"}))
-	writeFile(t, conf+"/yarn-site.xml", xml(stock.Settings{
+	writeFile(t, conf+"/core-site.xml", stock.Settings{"hadoop.security.authentication": "kerberos"}.XML())
+	writeFile(t, conf+"/yarn-site.xml", stock.Settings{
 		"yarn.http.policy":                          "HTTPS_ONLY",
 		"yarn.resourcemanager.principal":            "rm/localhost@" + s.kdc.Realm,
 		"yarn.resourcemanager.address":              s.setting(t, "yarn.resourcemanager.address"),
 		"yarn.resourcemanager.webapp.https.address": strings.TrimPrefix(s.rm, "https://"),
-	}))
+	}.XML())
 	cmd := hadoop.With(conf).Java(t, "org.apache.hadoop.yarn.client.cli.LogsCLI", "-containerId", app.container.ID.String(), "-log_files", "stdout")
 	cmd.Env = append(cmd.Environ(), "KRB5CCNAME="+s.ticket(t, "alice"))
 	if output := stock.Output(t, cmd); !strings.Contains(output, greeting) {

@@ -42,22 +42,14 @@ func newStores(t *testing.T, format string) stores {
 	return s
 }
 
-func xml(settings stock.Settings) string {
-	var text strings.Builder
-	for key, value := range settings {
-		fmt.Fprintf(&text, "<property><name>%s</name><value>%s</value></property>\n", key, value)
-	}
-	return "<configuration>\n" + text.String() + "</configuration>\n"
-}
-
 // write puts Hadoop's two files in a directory.
 func (s stores) write(t *testing.T, dir string, overrides stock.Settings) {
-	writeFile(t, filepath.Join(dir, "ssl-server.xml"), xml(stock.Settings{
+	writeFile(t, filepath.Join(dir, "ssl-server.xml"), stock.Settings{
 		"ssl.server.keystore.location": s.keys, "ssl.server.keystore.type": "jks",
 		"ssl.server.keystore.password": storePassword, "ssl.server.keystore.keypassword": keyPassword,
 		"ssl.server.exclude.cipher.list": "TLS_ECDHE_RSA_WITH_RC4_128_SHA,\nSSL_RSA_WITH_DES_CBC_SHA,.*_CBC_.*",
-	}.With(overrides)))
-	writeFile(t, filepath.Join(dir, "ssl-client.xml"), xml(stock.Settings{"ssl.client.truststore.location": s.trust, "ssl.client.truststore.password": trustPassword}))
+	}.With(overrides).XML())
+	writeFile(t, filepath.Join(dir, "ssl-client.xml"), stock.Settings{"ssl.client.truststore.location": s.trust, "ssl.client.truststore.password": trustPassword}.XML())
 }
 
 func (s stores) settings(t *testing.T) stock.Settings {
@@ -141,7 +133,7 @@ func checkFaults(t *testing.T, s stores, format string) {
 	for want, fault := range faults {
 		dir := t.TempDir()
 		s.write(t, dir, fault)
-		writeFile(t, filepath.Join(dir, "yarn-site.xml"), xml(stock.Settings{"yarn.http.policy": "HTTPS_ONLY"}))
+		writeFile(t, filepath.Join(dir, "yarn-site.xml"), stock.Settings{"yarn.http.policy": "HTTPS_ONLY"}.XML())
 		settings, err := config.Load(config.Options{Dir: dir})
 		must(t, err)
 		rm, err := settings.ResourceManager()

@@ -65,7 +65,7 @@ func TestHTTPSFromPEMFiles(t *testing.T) {
 
 			_, _, stranger := pemFiles(t)
 			for trust, want := range map[string]string{root: app.id.String(), stranger: "certificate signed by unknown authority"} {
-				why := stock.Command(t, stock.Binary(t), "why", "-D", "bobbin.web.tls.trust="+trust, app.id.String())
+				why := stock.BobbinCommand(t, "why", "-D", "bobbin.web.tls.trust="+trust, app.id.String())
 				why.Env = append(why.Environ(), "YARN_CONF_DIR="+s.confDir, "KRB5CCNAME="+s.ticket(t, "alice"))
 				if output, err := why.CombinedOutput(); (err == nil) != (trust == root) || !strings.Contains(string(output), want) {
 					t.Errorf("why: got %v and %s, want %q", err, output, want)

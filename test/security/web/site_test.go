@@ -23,6 +23,8 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/protocol"
 	"github.com/bobbin-cluster/bobbin/internal/testcluster"
+	"github.com/bobbin-cluster/bobbin/test/internal/check"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -35,12 +37,7 @@ const (
 	greeting    = "for alice's eyes"
 )
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = check.OK
 
 func writeFile(t *testing.T, path, content string) string {
 	t.Helper()
@@ -96,9 +93,7 @@ func (s *site) load(t *testing.T) *config.Settings {
 }
 
 func (s *site) setting(t *testing.T, key string) string {
-	value, _, err := s.load(t).Lookup(key)
-	must(t, err)
-	return value.Text
+	return drive.Setting(t, s.confDir, key)
 }
 
 // ticket is the name of an empty cache for no user.
@@ -194,33 +189,25 @@ func (s *site) run(t *testing.T) *application { return s.runWith(t, echo) }
 func (s *site) runWith(t *testing.T, pages http.HandlerFunc) *application {
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	defer cancel()
-	c, err := client.New(client.Config{Dir: s.confDir, Overrides: []string{ticketCache + "=" + s.ticket(t, "alice")}})
-	must(t, err)
-	t.Cleanup(func() { must(t, c.Close()) })
+	c := drive.Connect(t, s.confDir, ticketCache+"="+s.ticket(t, "alice"))
 	a := &application{client: c}
-	a.id, _, err = c.NewApplication(ctx)
-	must(t, err)
-	must(t, c.Submit(ctx, yarn.Submission{ID: a.id, Unmanaged: true, AMLaunch: yarn.LaunchContext{ViewACL: "vic"}}))
-	master, err := c.UnmanagedMaster(ctx, a.id)
-	must(t, err)
-	a.master = master
-	t.Cleanup(func() { must(t, master.Close()) })
 	page := httptest.NewServer(pages)
 	t.Cleanup(page.Close)
-	_, err = master.Register(ctx, yarn.Endpoint{TrackingURL: page.URL})
-	must(t, err)
+	a.id = drive.Submit(t, c, yarn.Submission{Unmanaged: true, AMLaunch: yarn.LaunchContext{ViewACL: "vic"}})
+	a.master = drive.Register(t, c, a.id, yarn.Endpoint{TrackingURL: page.URL})
 
-	master.Request(client.Request{Size: yarn.Resources{MemoryMiB: 128, VCores: 1}, Count: 1})
+	a.master.Request(client.Request{Size: yarn.Resources{MemoryMiB: 128, VCores: 1}, Count: 1})
 	var update client.Update
 	for len(update.Granted) == 0 {
-		update, err = master.Next(ctx)
+		var err error
+		update, err = a.master.Next(ctx)
 		must(t, err)
 	}
 	written := filepath.Join(stock.OpenDir(t), "written")
 	launch, err := client.Command([]string{"bash", "-c", `echo "$1"; touch "$2"; while [ -e "$2" ]; do sleep 0.2; done`, "-", greeting, written}, nil)
 	must(t, err)
 	launch.ViewACL = "vic"
-	must(t, master.Start(ctx, update.Granted[0], launch))
+	must(t, a.master.Start(ctx, update.Granted[0], launch))
 	stock.Await(t, "the container to write", func() bool { _, err := os.Stat(written); return err == nil })
 	a.container, err = c.Container(ctx, update.Granted[0].ID)
 	must(t, err)

@@ -6,12 +6,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bobbin-cluster/bobbin/internal/config"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/ipc"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/protocol"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/sasl"
 	"github.com/bobbin-cluster/bobbin/internal/testcluster"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 )
 
@@ -23,13 +23,7 @@ type manager struct {
 
 func startRM(t *testing.T, site stock.Settings) manager {
 	cluster := testcluster.Start(t, site)
-	settings, err := config.Load(config.Options{Dir: cluster.ConfDir})
-	must(t, err)
-	address := func(name string) string {
-		value, _, err := settings.Lookup("yarn.resourcemanager." + name)
-		must(t, err)
-		return value.Text
-	}
+	address := func(name string) string { return drive.Setting(t, cluster.ConfDir, "yarn.resourcemanager."+name) }
 	return manager{cluster, address("address"), address("admin.address"), address("resource-tracker.address")}
 }
 
