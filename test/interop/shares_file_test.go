@@ -23,7 +23,7 @@ var everyScenario = stock.Settings{
 	capacityPrefix + "maximum-am-resource-percent":            "1",
 }
 
-// A scenario is one file of testdata/shares, in the format that test/README.md describes.
+// A scenario is one file of testdata/shares, in the format that README.md describes.
 type scenario struct {
 	settings stock.Settings
 	files    map[string]string
