@@ -62,7 +62,7 @@ func (s *Service) answer(conn *net.TCPConn, request *http.Request) (keep bool, _
 	parts, headers := make([]part, len(f.maps)), make([][]byte, len(f.maps))
 	var length int64
 	for i, attempt := range f.maps {
-		if parts[i], err = findPart(app.Files, attempt, f.reducer); err != nil {
+		if parts[i], err = s.findPart(app.Files, attempt, f.reducer); err != nil {
 			return false, refusef(http.StatusInternalServerError, "The output of %.100q cannot be served: %v", attempt, err)
 		}
 		headers[i] = writable.AppendStrings(nil, []byte(attempt))
@@ -73,11 +73,10 @@ func (s *Service) answer(conn *net.TCPConn, request *http.Request) (keep bool, _
 	}
 	keep = f.keepAlive || s.settings.KeepAlive
 	headers[0] = append(replyHead(http.StatusOK, length, keep, "ReplyHash: "+sign(app.Secret, hash)+"\r\n"), headers[0]...)
+	out := shuffle.NewSender(conn)
+	defer out.Flush()
 	for i, p := range parts {
-		if err := write(conn, headers[i]); err != nil {
-			return false, err
-		}
-		if err := p.send(conn, app.Files); err != nil {
+		if err := s.sendPart(out, headers[i], app.Files, p); err != nil {
 			return false, err
 		}
 	}

@@ -35,13 +35,17 @@ const (
 type Service struct {
 	settings     config.MapReduceShuffle
 	applications shuffle.Applications
+	opener       *shuffle.Opener
 	log          *slog.Logger
 	complaints   rate.Sometimes
 }
 
 // New returns the service.
 func New(settings config.MapReduceShuffle, applications shuffle.Applications, log *slog.Logger) *Service {
-	return &Service{settings: settings, applications: applications, log: log, complaints: rate.Sometimes{First: 10, Interval: 10 * time.Second}}
+	return &Service{
+		settings: settings, applications: applications, opener: shuffle.NewOpener(),
+		log: log, complaints: rate.Sometimes{First: 10, Interval: 10 * time.Second},
+	}
 }
 
 // Secret takes the job's key out of its token.
@@ -101,7 +105,7 @@ func (r refusal) Error() string { return r.why }
 
 func refuse(conn *net.TCPConn, r refusal, headers string) {
 	head := replyHead(r.status, int64(len(r.why)), false, "Content-Type: text/plain; charset=UTF-8\r\n"+headers)
-	_ = write(conn, append(head, r.why...)) // the peer has gone
+	_, _ = shuffle.NewSender(conn).Write(append(head, r.why...)) // the peer has gone
 }
 
 func replyHead(status int, length int64, keep bool, headers string) []byte {
@@ -111,14 +115,6 @@ func replyHead(status int, length int64, keep bool, headers string) []byte {
 	}
 	return fmt.Appendf(nil, "HTTP/1.1 %d %s\r\nname: %s\r\nversion: %s\r\nContent-Length: %d\r\n%s\r\n%s\r\n",
 		status, http.StatusText(status), protocolName, protocolVersion, length, connection, headers)
-}
-
-func write(conn *net.TCPConn, data []byte) error {
-	if err := conn.SetWriteDeadline(time.Now().Add(shuffle.Stall)); err != nil {
-		return err
-	}
-	_, err := conn.Write(data)
-	return err
 }
 
 // A requestReader bounds each request in time and size.

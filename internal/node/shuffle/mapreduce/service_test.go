@@ -227,7 +227,10 @@ func TestAReducerThatHangsUpIsNoFault(t *testing.T) {
 func FuzzIndex(f *testing.F) {
 	f.Add(index("a", "bc"), uint32(1))
 	f.Fuzz(func(t *testing.T, content []byte, reducer uint32) {
-		_, err := readIndex(bytes.NewReader(content), int64(len(content)), int64(reducer))
+		if checkIndex(bytes.NewReader(content), int64(len(content))) == nil && len(content)%recordSize != crcSize {
+			t.Errorf("%d bytes passed for an index", len(content))
+		}
+		_, err := readRecord(bytes.NewReader(content), int64(len(content)), int64(reducer))
 		if err == nil && len(content) < (int(reducer)+1)*recordSize+crcSize {
 			t.Errorf("%d bytes held reducer %d", len(content), reducer)
 		}

@@ -19,9 +19,9 @@ type segment struct {
 
 func (s segment) reader() io.Reader { return io.NewSectionReader(s.file, s.offset, s.length) }
 
-func (s segment) close() {
+func (s segment) release() {
 	if s.file != nil {
-		_ = s.file.Close() // only read
+		s.file.Release()
 	}
 }
 
@@ -38,7 +38,7 @@ func (e executor) openBlock(b wire.Block) (segment, error) {
 		if err != nil {
 			return segment{}, err
 		}
-		return segment{file, 0, file.Size}, nil
+		return segment{file, 0, file.Size()}, nil
 	}
 	ends, err := e.readEntries(e.mapFile(b, "index"), b.From, b.To)
 	if err != nil {
@@ -49,16 +49,16 @@ func (e executor) openBlock(b wire.Block) (segment, error) {
 		return segment{}, err
 	}
 	s := segment{data, ends[0], ends[1] - ends[0]}
-	if ends[0] < 0 || ends[1] < ends[0] || ends[1] > data.Size {
-		s.close()
-		return segment{}, fmt.Errorf("%s has %d bytes, and its index gives reducer %d those from %d to %d", data.Name(), data.Size, b.From, ends[0], ends[1])
+	if ends[0] < 0 || ends[1] < ends[0] || ends[1] > data.Size() {
+		s.release()
+		return segment{}, fmt.Errorf("%s has %d bytes, and its index gives reducer %d those from %d to %d", data.Name(), data.Size(), b.From, ends[0], ends[1])
 	}
 	return s, nil
 }
 
 // open gives the whole path in its error, and so the disk.
 func (e executor) open(path string) (*shuffle.File, error) {
-	file, err := e.files.Open(path)
+	file, err := e.opener.Open(e.files, path)
 	if fault, ok := errors.AsType[*fs.PathError](err); ok {
 		err = &fs.PathError{Op: "open", Path: path, Err: fault.Err}
 	}
@@ -72,12 +72,12 @@ func (e executor) readEntries(path string, positions ...int32) ([]int64, error) 
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close() //nolint:errcheck // only read
+	defer file.Release()
 	entries := make([]int64, len(positions))
 	for i, position := range positions {
 		var entry [size]byte
-		if position < 0 || int64(position) >= file.Size/size {
-			return nil, fmt.Errorf("%s has %d bytes, and so no entry %d", path, file.Size, position)
+		if position < 0 || int64(position) >= file.Size()/size {
+			return nil, fmt.Errorf("%s has %d bytes, and so no entry %d", path, file.Size(), position)
 		}
 		if _, err := file.ReadAt(entry[:], size*int64(position)); err != nil {
 			return nil, fmt.Errorf("reading %s: %w", path, err)

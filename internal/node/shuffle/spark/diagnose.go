@@ -28,7 +28,7 @@ func (c *session) diagnose(app shuffle.Application, m wire.Diagnose) ([]byte, er
 	if !known {
 		return m.Answer(wire.UnknownAlgorithm), nil
 	}
-	e, err := findExecutor(app, m.Executor)
+	e, err := c.findExecutor(app, m.Executor)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +40,7 @@ func (c *session) diagnose(app shuffle.Application, m wire.Diagnose) ([]byte, er
 	if err != nil {
 		return nil, err
 	}
-	defer block.close()
+	defer block.release()
 	if block.length > maxDiagnosed {
 		return nil, fmt.Errorf("a block of more than %d GiB is not diagnosed", maxDiagnosed>>30)
 	}

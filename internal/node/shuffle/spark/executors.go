@@ -33,7 +33,8 @@ const (
 
 // An executor is one that has registered. It may have exited long since.
 type executor struct {
-	files shuffle.Files
+	opener *shuffle.Opener
+	files  shuffle.Files
 	wire.Layout
 }
 
@@ -93,7 +94,7 @@ func ownName(files shuffle.Files, dir string) (_ string, inside bool) {
 	return "", false
 }
 
-func findExecutor(app shuffle.Application, id string) (executor, error) {
+func (s *Service) findExecutor(app shuffle.Application, id string) (executor, error) {
 	note, err := app.Notes.Get(executorNotes + id)
 	if err != nil {
 		return executor{}, err
@@ -102,7 +103,7 @@ func findExecutor(app shuffle.Application, id string) (executor, error) {
 		return executor{}, fmt.Errorf("Executor is not registered (appId=%s, execId=%.128s)", app.ID, id) //nolint:staticcheck // Spark's words, which people search for
 	}
 	layout, err := wire.ParseLayout(note)
-	return executor{app.Files, layout}, err
+	return executor{s.opener, app.Files, layout}, err
 }
 
 // path is where Spark's DiskBlockManager puts a file.
@@ -122,14 +123,14 @@ func javaHash(text string) (hash int32) {
 	return max(hash, -hash)
 }
 
-func locate(app shuffle.Application, m wire.Locate) ([]byte, error) {
+func (s *Service) locate(app shuffle.Application, m wire.Locate) ([]byte, error) {
 	if slices.Contains(m.Executors, merger) {
 		return nil, wire.ErrMerging
 	}
 	var layouts []wire.Layout
 	var size int
 	for _, id := range m.Executors {
-		e, err := findExecutor(app, id)
+		e, err := s.findExecutor(app, id)
 		if err != nil {
 			return nil, err
 		}
@@ -142,8 +143,8 @@ func locate(app shuffle.Application, m wire.Locate) ([]byte, error) {
 }
 
 // remove passes over files that are gone already, and goes on past those that it cannot delete.
-func remove(app shuffle.Application, m wire.Remove) ([]byte, error) {
-	e, err := findExecutor(app, m.Executor)
+func (s *Service) remove(app shuffle.Application, m wire.Remove) ([]byte, error) {
+	e, err := s.findExecutor(app, m.Executor)
 	if err != nil {
 		return nil, err
 	}

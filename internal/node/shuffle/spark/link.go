@@ -12,8 +12,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/bobbin-cluster/bobbin/internal/node/shuffle"
 	"github.com/bobbin-cluster/bobbin/internal/node/shuffle/spark/crypt"
 	"github.com/bobbin-cluster/bobbin/internal/node/shuffle/spark/wire"
@@ -36,13 +34,28 @@ func isFarewell(err error) bool {
 type link struct {
 	conn      *net.TCPConn
 	in        io.Reader
+	out       *shuffle.Sender
 	encrypted io.Writer // nil while in the clear
 }
 
-func newLink(conn *net.TCPConn) link { return link{conn: conn, in: bufio.NewReader(conn)} }
+func newLink(conn *net.TCPConn) link {
+	out := shuffle.NewSender(conn)
+	return link{conn: conn, in: bufio.NewReader(flushFirst{conn, out}), out: out}
+}
+
+// flushFirst lets the replies to requests that came together leave together.
+type flushFirst struct {
+	in  io.Reader
+	out *shuffle.Sender
+}
+
+func (f flushFirst) Read(into []byte) (int, error) {
+	f.out.Flush()
+	return f.in.Read(into)
+}
 
 func (l *link) encrypt(cipher crypt.Cipher) {
-	l.in, l.encrypted = cipher.Reader(l.in), cipher.Writer(l.conn)
+	l.in, l.encrypted = cipher.Reader(l.in), cipher.Writer(l.out)
 }
 
 // awaitFrame returns the size of what follows the next frame's length.
@@ -98,47 +111,21 @@ type reply struct {
 	cipher crypt.Cipher
 }
 
-// send closes the reply's file.
+// send releases the reply's file.
 func (l *link) send(r reply) (err error) {
-	defer r.body.close()
+	defer r.body.release()
 	switch {
 	case l.encrypted != nil:
 		return l.sendEncrypted(r)
 	case r.body.length == 0:
-		err = l.write(l.conn, r.head)
+		_, err = l.out.Write(r.head)
 	default:
-		if err = l.writeBeforeMore(r.head); err == nil {
-			err = r.body.file.Send(l.conn, r.body.offset, r.body.length)
-		}
+		err = l.out.Send(r.head, r.body.file, r.body.offset, r.body.length)
 	}
 	if r.cipher != nil {
 		l.encrypt(r.cipher)
 	}
 	return err
-}
-
-func (l *link) write(to io.Writer, data []byte) error {
-	if err := l.conn.SetWriteDeadline(time.Now().Add(shuffle.Stall)); err != nil {
-		return err
-	}
-	_, err := to.Write(data)
-	return err
-}
-
-// writeBeforeMore lets a head share a packet with the block that follows it.
-func (l *link) writeBeforeMore(head []byte) error {
-	socket, err := l.conn.SyscallConn()
-	if err != nil {
-		return err
-	}
-	var sent int
-	_ = socket.Control(func(fd uintptr) { // the plain write meets any fault again
-		sent, _ = unix.SendmsgN(int(fd), head, nil, nil, unix.MSG_MORE|unix.MSG_NOSIGNAL)
-	})
-	if sent == len(head) {
-		return nil
-	}
-	return l.write(l.conn, head[max(sent, 0):])
 }
 
 var pieces = sync.Pool{New: func() any { return new([crypt.Piece]byte) }}
@@ -152,7 +139,7 @@ func (l *link) sendEncrypted(r reply) error {
 		if _, err := io.ReadFull(plaintext, piece); err != nil {
 			return fmt.Errorf("sending %s: %w", r.body.file.Name(), err)
 		}
-		if err := l.write(l.encrypted, piece); err != nil {
+		if _, err := l.encrypted.Write(piece); err != nil {
 			return err
 		}
 	}

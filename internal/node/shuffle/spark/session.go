@@ -151,9 +151,9 @@ func (c *session) perform(ctx context.Context, message wire.Message) ([]byte, er
 	case wire.Open:
 		return c.open(app, m)
 	case wire.Locate:
-		return locate(app, m)
+		return c.locate(app, m)
 	case wire.Remove:
-		return remove(app, m)
+		return c.remove(app, m)
 	case wire.Diagnose:
 		return c.diagnose(app, m)
 	}

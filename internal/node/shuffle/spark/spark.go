@@ -1,6 +1,6 @@
 // Package spark is the auxiliary service spark_shuffle, which serves what Spark's executors have written, even once they are gone.
 //
-// Each connection has one goroutine, which answers its requests in order and holds at most one file open.
+// Each connection has one goroutine, which answers its requests in order and uses one file at a time.
 // A connection belongs to one application: the one that it proves, or without authentication the first that it names.
 // Whatever it sends, it reaches only files in that application's directories. An executor's registration
 // is durable before it is answered, and all else is read from the disk when it is asked for.
@@ -25,6 +25,7 @@ import (
 type Service struct {
 	settings     config.SparkShuffle
 	applications shuffle.Applications
+	opener       *shuffle.Opener
 	log          *slog.Logger
 	limits       limits
 	largeFrames  *semaphore.Weighted // in bytes
@@ -37,7 +38,7 @@ type Service struct {
 // New returns the service.
 func New(settings config.SparkShuffle, applications shuffle.Applications, log *slog.Logger) *Service {
 	return &Service{
-		settings: settings, applications: applications, log: log, limits: usualLimits,
+		settings: settings, applications: applications, opener: shuffle.NewOpener(), log: log, limits: usualLimits,
 		largeFrames: semaphore.NewWeighted(allLargeFrames), strangers: newComplaints(), accounts: map[yarn.ApplicationID]*account{},
 	}
 }

@@ -21,7 +21,7 @@ func (c *session) open(app shuffle.Application, m wire.Open) ([]byte, error) {
 	if len(m.Blocks) == 0 {
 		return nil, errors.New("the request lists no blocks")
 	}
-	e, err := findExecutor(app, m.Executor)
+	e, err := c.findExecutor(app, m.Executor)
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +52,7 @@ func (c *session) next(fetch wire.Fetch) (segment, error) {
 	}
 	block, err := s.executor.openBlock(s.blocks[fetch.Index])
 	if err == nil && !fetch.Fits(block.length) {
-		block.close()
+		block.release()
 		return segment{}, fmt.Errorf("a block of %d bytes cannot be fetched into memory: lower spark.network.maxRemoteBlockSizeFetchToMem", block.length)
 	}
 	return block, err
