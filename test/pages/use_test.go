@@ -81,6 +81,8 @@ func TestAccessListsAndKilling(t *testing.T) {
 	wantNoComplaints(t, tab, "before the kill")
 	evaluate[any](tab, `history.replaceState(null, "", "?user.name=eve"); document.querySelector("[data-kills]").click()`)
 	tab.AwaitText("#killing .refusal", "eve")
+	evaluate[any](tab, `window.fetch = async () => new Response("This needs a ticket.", {status: 401}); document.querySelector("[data-kills]").click()`)
+	tab.AwaitText("#killing .refusal", "This needs a ticket.")
 	tab.Visit(s.url + "/cluster/app/" + app + "?user.name=ann")
 	tab.Complaints() // of the refusal
 

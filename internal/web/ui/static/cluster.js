@@ -30,8 +30,11 @@ async function kill(id) {
     signal: AbortSignal.timeout(30_000),
   });
   if (response.ok) return "";
+  const refused = `The ResourceManager refused (HTTP ${response.status}).`;
+  // The port's own checks, of a ticket or of the name in the address, answer in plain text.
+  if (response.headers.get("Content-Type")?.startsWith("text/plain")) return (await response.text()).trim() || refused;
   const body = await response.json().catch(() => ({}));
-  return body.RemoteException?.message ?? body.message ?? `The ResourceManager refused (HTTP ${response.status}).`;
+  return body.RemoteException?.message ?? body.message ?? refused;
 }
 
 document.addEventListener("click", async ({ target }) => {
