@@ -42,11 +42,7 @@ func TestFailoverLosesNothing(t *testing.T) {
 	}
 	s.jobs.finish()
 
-	left := s.jobs.leftovers(haNodes)
-	for deadline := time.Now().Add(time.Minute); len(left) > 0 && time.Now().Before(deadline) && !t.Failed(); left = s.jobs.leftovers(haNodes) {
-		time.Sleep(50 * time.Millisecond)
-	}
-	if len(left) > 0 {
+	if left := whatStays(t, func() []string { return s.jobs.leftovers(haNodes) }); len(left) > 0 {
 		t.Fatalf("%d things were left behind: %q", len(left), left[:min(len(left), 20)])
 	}
 	containers, epochs := s.jobs.checkStarts(), map[int32]bool{}

@@ -1,8 +1,6 @@
-// Package faults kills real daemons under load, and checks that no work suffers.
 package faults
 
 import (
-	"cmp"
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
@@ -10,29 +8,14 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
-	"github.com/prometheus/procfs"
-
 	"github.com/bobbin-cluster/bobbin/internal/store"
-	"github.com/bobbin-cluster/bobbin/test/internal/check"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 )
-
-func TestMain(m *testing.M) { stock.Main(m) }
-
-var must = check.OK
-
-func seedAndSoak(t *testing.T) (seed uint64, soak bool) {
-	seed, err := strconv.ParseUint(cmp.Or(os.Getenv("BOBBIN_SEED"), "1"), 10, 64)
-	must(t, err)
-	return seed, os.Getenv("BOBBIN_SOAK") == "1"
-}
 
 // The seed decides the work and the pauses between kills, but not how the machine interleaves them.
 func TestKilledNodeLosesNothing(t *testing.T) {
@@ -65,11 +48,7 @@ func TestKilledNodeLosesNothing(t *testing.T) {
 	}
 	work.finish()
 
-	left := s.leftovers()
-	for deadline := time.Now().Add(time.Minute); len(left) > 0 && time.Now().Before(deadline) && !t.Failed(); left = s.leftovers() {
-		time.Sleep(50 * time.Millisecond)
-	}
-	if len(left) > 0 && !t.Failed() {
+	if left := whatStays(t, s.leftovers); len(left) > 0 && !t.Failed() {
 		t.Errorf("%d things were left behind: %q", len(left), left[:min(len(left), 20)])
 	}
 	work.checkRuns()
@@ -145,19 +124,6 @@ func stop(daemon *exec.Cmd, signal syscall.Signal) syscall.WaitStatus {
 func (s *site) log(role string) string {
 	text, _ := os.ReadFile(filepath.Join(s.logs, role+".log")) // there is none before its first start
 	return string(text)
-}
-
-// containerProcesses returns those of the nodes whose directories are under dir.
-func containerProcesses(t *testing.T, dir string) (pids []int) {
-	procs, err := procfs.AllProcs()
-	must(t, err)
-	for _, proc := range procs {
-		env, _ := proc.Environ()
-		if slices.ContainsFunc(env, func(v string) bool { return strings.HasPrefix(v, "HADOOP_TOKEN_FILE_LOCATION="+dir+"/") }) {
-			pids = append(pids, proc.PID)
-		}
-	}
-	return pids
 }
 
 // scaffolding matches the directories that an idle node with an empty cache keeps.

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/bobbin-cluster/bobbin/client"
+	"github.com/bobbin-cluster/bobbin/test/internal/check"
 	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
@@ -34,14 +35,8 @@ func TestAnAMEditsItsGrantAndAJVMOnlyReserves(t *testing.T) {
 		if worker.ExitStatus != yarn.ExitVirtualMemory || worker.Evidence.EndedBy != yarn.EndedByBobbin {
 			t.Errorf("the worker was ended by %s with %d", worker.Evidence.EndedBy, worker.ExitStatus)
 		}
-		for _, phrase := range []string{
-			"exit status -103\n", "of 4.2 GB virtual memory used", "of 2 GB physical memory used",
-			"real memory was fine", "-Xmx", "yarn.nodemanager.vmem-pmem-ratio", virtualCheck,
-		} {
-			if !strings.Contains(heard, phrase) {
-				t.Errorf("the AM did not hear %q in:\n%s", phrase, heard)
-			}
-		}
+		check.Contains(t, heard, "exit status -103\n", "of 4.2 GB virtual memory used", "of 2 GB physical memory used",
+			"real memory was fine", "-Xmx", "yarn.nodemanager.vmem-pmem-ratio", virtualCheck)
 		wantSizes(t, worker, yarn.Resources{MemoryMiB: 1300, VCores: 1}, yarn.Resources{MemoryMiB: 2048, VCores: 1})
 	})
 }

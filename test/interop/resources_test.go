@@ -9,13 +9,13 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/bobbin-cluster/bobbin/client"
 	"github.com/bobbin-cluster/bobbin/internal/config"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/ipc"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/protocol"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/token"
 	"github.com/bobbin-cluster/bobbin/internal/node"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -86,9 +86,7 @@ func TestHadoopTakesANodesTypesAndLabel(t *testing.T) {
 	n, err := node.Start(node.Options{Settings: own, Logger: slog.New(slog.NewTextHandler(t.Output(), nil)), RunAsCaller: true})
 	must(t, err)
 	defer func() { must(t, n.Close()) }()
-	c, err := client.New(client.Config{Dir: cluster.ConfDir})
-	must(t, err)
-	defer func() { must(t, c.Close()) }()
+	c := drive.Connect(t, cluster.ConfDir)
 	await := func(label string) {
 		stock.Await(t, "the node, with its disk and the label "+label, func() bool {
 			nodes, _ := c.Nodes(t.Context(), yarn.NodeRunning)

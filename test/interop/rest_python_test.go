@@ -8,12 +8,12 @@ import (
 
 func TestYarnAPIClient(t *testing.T) {
 	t.Parallel()
-	s := &restSite{t: t, Cluster: stock.StartCluster(t, stock.Bobbin, 1, stock.Settings{
+	cluster := stock.StartCluster(t, stock.Bobbin, 1, stock.Settings{
 		"yarn.cluster.max-application-priority":         "10",
 		"yarn.scheduler.capacity.root.queues":           "default,other",
 		"yarn.scheduler.capacity.root.default.capacity": "75",
 		"yarn.scheduler.capacity.root.other.capacity":   "25",
-	})}
-	s.AwaitListening(t)
-	stock.Output(t, stock.PythonWithAPIClient(t, "testdata/api_client.py", "http://"+s.setting("rm", "yarn.resourcemanager.webapp.address")))
+	})
+	cluster.AwaitListening(t)
+	stock.Output(t, stock.PythonWithAPIClient(t, "testdata/api_client.py", "http://"+cluster.WebAddress))
 }

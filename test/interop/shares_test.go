@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/bobbin-cluster/bobbin/test/stock"
@@ -28,10 +27,10 @@ func TestShares(t *testing.T) {
 				hadoop = stock.NewManagers(t, stock.HadoopYARN)
 			}
 			var onHadoop, onBobbin []outcome
-			var plays sync.WaitGroup
-			plays.Go(func() { t.Run("hadoop", func(t *testing.T) { onHadoop = playAndCheck(t, hadoop, s) }) })
-			plays.Go(func() { t.Run("bobbin", func(t *testing.T) { onBobbin = playAndCheck(t, bobbin, s) }) })
-			plays.Wait()
+			stock.Together(t, map[string]func(*testing.T){
+				"hadoop": func(t *testing.T) { onHadoop = playAndCheck(t, hadoop, s) },
+				"bobbin": func(t *testing.T) { onBobbin = playAndCheck(t, bobbin, s) },
+			})
 			for _, difference := range disagreements(onHadoop, onBobbin) {
 				t.Error(difference)
 			}

@@ -39,8 +39,7 @@ func TestSpark(t *testing.T) {
 	}
 
 	t.Run("through a crash of each node", func(t *testing.T) {
-		// The driver and two executors take 896 MiB each, so the job needs both nodes.
-		cluster := stock.StartCluster(t, stock.Bobbin, 2, stock.Settings{"yarn.nodemanager.resource.memory-mb": "2048"})
+		cluster := stock.StartCluster(t, stock.Bobbin, 2, twoToANode)
 		cluster.AwaitListening(t)
 		stock.ShowLogsOnFailure(t, cluster.Dir)
 		job := newSparkJob(t)

@@ -17,7 +17,7 @@ func TestLogViewerWithHadoopsNodeManager(t *testing.T) {
 	t.Parallel()
 	c := stock.StartMixedCluster(t, stock.Bobbin, stock.HadoopYARN, 1, nil)
 	c.AwaitListening(t)
-	s := &site{Cluster: c, t: t, url: "http://" + settingsIn(t, c.ConfDir).WebAddress.String()}
+	s := &site{Cluster: c, t: t, url: "http://" + c.WebAddress}
 	gate := filepath.Join(stock.OpenDir(t), "gate")
 	app := s.run("ann", "logs", "", "bash", "-c", `cd "$LOG_DIRS"; echo a short log; touch "$1"; until [ -e "$0" ]; do sleep 0.2; done`, gate, hostileName)
 	container := containerOf(app, 2)
