@@ -1,7 +1,7 @@
 // Package shuffle is what the node's auxiliary services share. Each serves the files that an
 // application's containers have left, until that application ends.
 //
-// The node keeps and recovers all that a service must remember, so a service holds only caches.
+// The node keeps and recovers all that a service must remember, so a service holds only caches, such as its [Opener].
 package shuffle
 
 import (

@@ -1,11 +1,13 @@
 package spark
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"strconv"
 
 	"github.com/bobbin-cluster/bobbin/internal/node/shuffle"
 	"github.com/bobbin-cluster/bobbin/internal/node/shuffle/spark/wire"
@@ -28,7 +30,7 @@ func (s segment) release() {
 // mapFile is the path of one of a map's files. Its data has each reducer's bytes in turn,
 // its index has an int64 offset for each and one for the end, and its checksums are an int64 each.
 func (e executor) mapFile(b wire.Block, suffix string) string {
-	return e.path(fmt.Sprintf("shuffle_%d_%d_0.%s", b.Set, b.Map, suffix))
+	return e.path("shuffle_" + strconv.Itoa(int(b.Set)) + "_" + strconv.FormatInt(b.Map, 10) + "_0." + suffix)
 }
 
 // openBlock keeps no copy of an index: a read from the page cache is cheap, and is never stale after a task's retry.
@@ -40,7 +42,7 @@ func (e executor) openBlock(b wire.Block) (segment, error) {
 		}
 		return segment{file, 0, file.Size()}, nil
 	}
-	ends, err := e.readEntries(e.mapFile(b, "index"), b.From, b.To)
+	start, end, err := e.findBlock(b)
 	if err != nil {
 		return segment{}, err
 	}
@@ -48,10 +50,10 @@ func (e executor) openBlock(b wire.Block) (segment, error) {
 	if err != nil {
 		return segment{}, err
 	}
-	s := segment{data, ends[0], ends[1] - ends[0]}
-	if ends[0] < 0 || ends[1] < ends[0] || ends[1] > data.Size() {
+	s := segment{data, start, end - start}
+	if start < 0 || end < start || end > data.Size() {
 		s.release()
-		return segment{}, fmt.Errorf("%s has %d bytes, and its index gives reducer %d those from %d to %d", data.Name(), data.Size(), b.From, ends[0], ends[1])
+		return segment{}, fmt.Errorf("%s has %d bytes, and its index gives reducer %d those from %d to %d", data.Name(), data.Size(), b.From, start, end)
 	}
 	return s, nil
 }
@@ -65,24 +67,36 @@ func (e executor) open(path string) (*shuffle.File, error) {
 	return file, err
 }
 
-// readEntries takes some of the int64s that make up a file.
-func (e executor) readEntries(path string, positions ...int32) ([]int64, error) {
-	const size = 8
-	file, err := e.open(path)
+// findBlock reads its ends from the index.
+func (e executor) findBlock(b wire.Block) (start, end int64, _ error) {
+	index, err := e.open(e.mapFile(b, "index"))
 	if err != nil {
-		return nil, err
+		return 0, 0, err
 	}
-	defer file.Release()
-	entries := make([]int64, len(positions))
-	for i, position := range positions {
-		var entry [size]byte
-		if position < 0 || int64(position) >= file.Size()/size {
-			return nil, fmt.Errorf("%s has %d bytes, and so no entry %d", path, file.Size(), position)
-		}
-		if _, err := file.ReadAt(entry[:], size*int64(position)); err != nil {
-			return nil, fmt.Errorf("reading %s: %w", path, err)
-		}
-		entries[i] = int64(binary.BigEndian.Uint64(entry[:]))
+	defer index.Release()
+	var ends [2]int64
+	if b.To == b.From+1 {
+		err = readEntries(index, b.From, ends[:])
+	} else {
+		err = cmp.Or(readEntries(index, b.From, ends[:1]), readEntries(index, b.To, ends[1:]))
 	}
-	return entries, nil
+	return ends[0], ends[1], err
+}
+
+// readEntries takes a run of the int64s that make up a file.
+func readEntries(file *shuffle.File, first int32, entries []int64) error {
+	const size = 8
+	if held := file.Size() / size; first < 0 {
+		return fmt.Errorf("%s has no entry %d", file.Name(), first)
+	} else if int64(first)+int64(len(entries)) > held {
+		return fmt.Errorf("%s has %d bytes, and so no entry %d", file.Name(), file.Size(), max(int64(first), held))
+	}
+	run := make([]byte, size*len(entries))
+	if _, err := file.ReadAt(run, size*int64(first)); err != nil {
+		return fmt.Errorf("reading %s: %w", file.Name(), err)
+	}
+	for i := range entries {
+		entries[i] = int64(binary.BigEndian.Uint64(run[size*i:]))
+	}
+	return nil
 }

@@ -32,7 +32,7 @@ func (c *session) diagnose(app shuffle.Application, m wire.Diagnose) ([]byte, er
 	if err != nil {
 		return nil, err
 	}
-	written, err := e.readEntries(e.mapFile(m.Block, "checksum."+m.Algorithm), m.Block.From)
+	written, err := e.writtenChecksum(m.Block, m.Algorithm)
 	if err != nil {
 		return nil, err
 	}
@@ -49,11 +49,22 @@ func (c *session) diagnose(app shuffle.Application, m wire.Diagnose) ([]byte, er
 		return nil, err
 	}
 	switch {
-	case written[0] != int64(stored.Sum32()):
+	case written != int64(stored.Sum32()):
 		c.complain("a Spark block is damaged on disk", fmt.Errorf("reducer %d's part of %s no longer has its %s", m.Block.From, block.file.Name(), m.Algorithm))
 		return m.Answer(wire.DiskIssue), nil
-	case written[0] != m.Checksum:
+	case written != m.Checksum:
 		return m.Answer(wire.NetworkIssue), nil
 	}
 	return m.Answer(wire.ChecksumsAgree), nil
+}
+
+func (e executor) writtenChecksum(b wire.Block, algorithm string) (int64, error) {
+	file, err := e.open(e.mapFile(b, "checksum."+algorithm))
+	if err != nil {
+		return 0, err
+	}
+	defer file.Release()
+	var sum [1]int64
+	err = readEntries(file, b.From, sum[:])
+	return sum[0], err
 }

@@ -106,16 +106,25 @@ func (s *Service) findExecutor(app shuffle.Application, id string) (executor, er
 	return executor{s.opener, app.Files, layout}, err
 }
 
-// path is where Spark's DiskBlockManager puts a file.
+// path is where Spark's DiskBlockManager puts a file. The name has no slash.
 func (e executor) path(name string) string {
 	hash, dirs := int(javaHash(name)), len(e.Dirs)
-	return filepath.Join(e.Dirs[hash%dirs], fmt.Sprintf("%02x", hash/dirs%int(e.SubDirs)), name)
+	subDir := strconv.FormatInt(int64(hash/dirs%int(e.SubDirs)), 16)
+	if len(subDir) == 1 {
+		subDir = "0" + subDir
+	}
+	return e.Dirs[hash%dirs] + "/" + subDir + "/" + name
 }
 
 // javaHash is the magnitude of String.hashCode, or 0 for the one value that has none.
 func javaHash(text string) (hash int32) {
-	for _, unit := range utf16.Encode([]rune(text)) {
-		hash = 31*hash + int32(unit)
+	for _, char := range text {
+		if char > math.MaxUint16 { // two of Java's
+			var first rune
+			first, char = utf16.EncodeRune(char)
+			hash = 31*hash + first
+		}
+		hash = 31*hash + char
 	}
 	if hash == math.MinInt32 {
 		return 0

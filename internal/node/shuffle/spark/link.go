@@ -32,26 +32,30 @@ func isFarewell(err error) bool {
 
 // A link carries frames, in the clear until it is given a cipher.
 type link struct {
-	conn      *net.TCPConn
+	*socket
 	in        io.Reader
-	out       *shuffle.Sender
 	encrypted io.Writer // nil while in the clear
 }
 
 func newLink(conn *net.TCPConn) link {
-	out := shuffle.NewSender(conn)
-	return link{conn: conn, in: bufio.NewReader(flushFirst{conn, out}), out: out}
+	s := &socket{conn: conn, out: shuffle.NewSender(conn)}
+	return link{socket: s, in: bufio.NewReader(s)}
 }
 
-// flushFirst lets the replies to requests that came together leave together.
-type flushFirst struct {
-	in  io.Reader
-	out *shuffle.Sender
+// A socket is read only once the requests in its link's buffer are answered.
+type socket struct {
+	conn     *net.TCPConn
+	out      *shuffle.Sender
+	deadline time.Time // for reading
 }
 
-func (f flushFirst) Read(into []byte) (int, error) {
-	f.out.Flush()
-	return f.in.Read(into)
+// Read sends those answers first, so requests that came together are answered together.
+func (s *socket) Read(into []byte) (int, error) {
+	s.out.Flush()
+	if err := s.conn.SetReadDeadline(s.deadline); err != nil {
+		return 0, err
+	}
+	return s.conn.Read(into)
 }
 
 func (l *link) encrypt(cipher crypt.Cipher) {
@@ -60,9 +64,7 @@ func (l *link) encrypt(cipher crypt.Cipher) {
 
 // awaitFrame returns the size of what follows the next frame's length.
 func (l *link) awaitFrame(deadline time.Time, most int64) (int64, error) {
-	if err := l.conn.SetReadDeadline(deadline); err != nil {
-		return 0, err
-	}
+	l.deadline = deadline
 	var length [wire.LengthSize]byte
 	_, err := io.ReadFull(l.in, length[:])
 	size := binary.BigEndian.Uint64(length[:]) - wire.LengthSize
@@ -85,17 +87,13 @@ func (l *link) awaitFrame(deadline time.Time, most int64) (int64, error) {
 
 // skip passes over bytes that follow a frame.
 func (l *link) skip(size int64) error {
-	if err := l.conn.SetReadDeadline(time.Now().Add(shuffle.Stall)); err != nil {
-		return err
-	}
+	l.deadline = time.Now().Add(shuffle.Stall)
 	_, err := io.CopyN(io.Discard, l.in, size)
 	return err
 }
 
 func (l *link) readFrame(size int64) ([]byte, error) {
-	if err := l.conn.SetReadDeadline(time.Now().Add(shuffle.Stall)); err != nil {
-		return nil, err
-	}
+	l.deadline = time.Now().Add(shuffle.Stall)
 	frame := make([]byte, size)
 	if _, err := io.ReadFull(l.in, frame); err != nil {
 		return nil, fmt.Errorf("reading a frame of %d bytes: %w", size, err)

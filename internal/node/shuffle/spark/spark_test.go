@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/config"
+	"github.com/bobbin-cluster/bobbin/internal/node/shuffle/spark/wire"
 )
 
 var inTheClear config.SparkShuffle
@@ -34,6 +35,14 @@ func TestJavaHash(t *testing.T) {
 	for text, want := range map[string]int32{"": 0, "hello": 99162322, "Hello World": 862545276, "polygenelubricants": 0, "😀": 1772899} {
 		if got := javaHash(text); got != want {
 			t.Errorf("%q gives %d, want %d", text, got, want)
+		}
+	}
+}
+
+func TestPathsAreSparks(t *testing.T) {
+	for subDirs, want := range map[int32]string{1: "/a/00/hello", 64: "/a/29/hello", 16: "/a/09/hello", 4096: "/a/c69/hello"} {
+		if got := (executor{Layout: wire.Layout{Dirs: []string{"/a", "/b"}, SubDirs: subDirs}}).path("hello"); got != want {
+			t.Errorf("with %d subdirectories: got %s, want %s", subDirs, got, want)
 		}
 	}
 }

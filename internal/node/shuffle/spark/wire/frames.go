@@ -145,7 +145,9 @@ func (f Fetch) Refuse(why error) []byte {
 	return frame(chunkFailure, appendText(f.position(), why.Error()), 0)
 }
 
-func (f Fetch) position() []byte { return appendInt32(appendInt64(nil, f.Stream), f.Index) }
+func (f Fetch) position() []byte {
+	return appendInt32(appendInt64(make([]byte, 0, 12), f.Stream), f.Index)
+}
 
 // Decline says that the push is too late. Of all refusals, that one makes a task stop pushing without complaint.
 func (p Push) Decline() []byte {
