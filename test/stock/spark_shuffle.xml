@@ -9,6 +9,8 @@
 
   <properties>
     <spark.version>3.5.5</spark.version>
+    <!-- The NodeManager has these, and Netty refuses to load one of two native libraries. -->
+    <excludeGroupIds>io.netty,org.slf4j,org.apache.logging.log4j</excludeGroupIds>
   </properties>
 
   <dependencies>
