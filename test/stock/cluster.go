@@ -137,11 +137,16 @@ func onLoopback(t testing.TB, settings Settings) Settings {
 
 func (c *Cluster) addManager(t testing.TB, impl Implementation, site Settings) {
 	t.Helper()
-	conf := c.configure(t, "rm", site.With(Settings{
+	conf := c.configureManager(t, site)
+	c.daemons = append(c.daemons, startDaemon(t, "rm", site[rmClientKey], impl == Bobbin, c.commandLine(impl, t, "resourcemanager", conf)))
+}
+
+func (c *Cluster) configureManager(t testing.TB, site Settings) (confDir string) {
+	t.Helper()
+	return c.configure(t, "rm", site.With(Settings{
 		// By default all of a user's Hadoop RMs share one, and trip over each other as they start.
 		"yarn.node-attribute.fs-store.root-dir": filepath.Join(c.Dir, "rm", "attributes"),
 	}))
-	c.daemons = append(c.daemons, startDaemon(t, "rm", site[rmClientKey], impl == Bobbin, c.commandLine(impl, t, "resourcemanager", conf)))
 }
 
 func newCluster(t testing.TB, ofClients Settings) *Cluster {
@@ -164,9 +169,17 @@ func (c *Cluster) configure(t testing.TB, name string, settings Settings) string
 
 func (c *Cluster) addNode(t testing.TB, impl Implementation, site Settings) {
 	t.Helper()
-	name, host := fmt.Sprint("node", len(c.nodes)+1), fmt.Sprint("127.0.0.", len(c.nodes)+1)
-	address := ReserveAddress(t, host)
-	conf := c.configure(t, name, site.With(Settings{
+	n := len(c.nodes) + 1
+	conf, address := c.configureNode(t, n, site)
+	node := startDaemon(t, fmt.Sprint("node", n), address, impl == Bobbin, c.commandLine(impl, t, "nodemanager", conf))
+	c.daemons, c.nodes = append(c.daemons, node), append(c.nodes, node)
+}
+
+func (c *Cluster) configureNode(t testing.TB, n int, site Settings) (confDir, address string) {
+	t.Helper()
+	name, host := fmt.Sprint("node", n), fmt.Sprint("127.0.0.", n)
+	address = ReserveAddress(t, host)
+	return c.configure(t, name, site.With(Settings{
 		"yarn.nodemanager.hostname":          host,
 		"yarn.nodemanager.address":           address,
 		"yarn.nodemanager.localizer.address": ReserveAddress(t, host),
@@ -174,9 +187,7 @@ func (c *Cluster) addNode(t testing.TB, impl Implementation, site Settings) {
 		"mapreduce.shuffle.port":             portOf(t, ReserveAddress(t, host)),
 		"yarn.nodemanager.local-dirs":        filepath.Join(c.Dir, name, "local"),
 		"yarn.nodemanager.log-dirs":          filepath.Join(c.Dir, name, "logs"),
-	}))
-	node := startDaemon(t, name, address, impl == Bobbin, c.commandLine(impl, t, "nodemanager", conf))
-	c.daemons, c.nodes = append(c.daemons, node), append(c.nodes, node)
+	})), address
 }
 
 // AwaitListening returns once every daemon accepts connections. Nodes may still be registering.

@@ -30,7 +30,7 @@ var shippedQueues = Settings{
 // Start is as [StartCluster].
 func (p Production) Start(t testing.TB) *Cluster {
 	t.Helper()
-	site := onLoopback(t, shippedQueues.With(p.Settings))
+	site := p.site(t)
 	c := newCluster(t, site)
 	c.commandLine = p.commandLine
 	c.addManager(t, p.Maker, site)
@@ -40,6 +40,34 @@ func (p Production) Start(t testing.TB) *Cluster {
 	return c
 }
 
+// Prepare writes the settings and starts nothing, for whoever times the start itself. It returns the
+// directory of a client's settings, and the command lines of the ResourceManager and then of the nodes.
+func (p Production) Prepare(t testing.TB) (confDir string, daemons [][]string) {
+	t.Helper()
+	site := p.site(t)
+	c := newCluster(t, site)
+	daemons = append(daemons, p.commandLine(p.Maker, t, "resourcemanager", c.configureManager(t, site)))
+	for n := range p.Nodes {
+		conf, _ := c.configureNode(t, n+1, site)
+		daemons = append(daemons, p.commandLine(p.Maker, t, "nodemanager", conf))
+	}
+	return c.ConfDir, daemons
+}
+
+// Application is the command line of the maker's `yarn application`, for a client with these settings.
+func (p Production) Application(t testing.TB, confDir string, args ...string) []string {
+	t.Helper()
+	if p.Maker == Bobbin {
+		return append(p.commandLine(Bobbin, t, "application", confDir), args...)
+	}
+	return slices.Concat(p.java(t, confDir), []string{"org.apache.hadoop.yarn.client.cli.ApplicationCLI", "application"}, args)
+}
+
+func (p Production) site(t testing.TB) Settings {
+	t.Helper()
+	return onLoopback(t, shippedQueues.With(p.Settings))
+}
+
 func (p Production) commandLine(impl Implementation, t testing.TB, role, confDir string) []string {
 	t.Helper()
 	if impl == Bobbin && p.Binary != "" {
@@ -47,6 +75,12 @@ func (p Production) commandLine(impl Implementation, t testing.TB, role, confDir
 	} else if impl == Bobbin {
 		return impl.commandLine(t, role, confDir)
 	}
+	return append(p.java(t, confDir), hadoopMainClass[role])
+}
+
+// java lacks only a main class. The settings come last, as an archive of shared classes allows no directory before its jars.
+func (p Production) java(t testing.TB, confDir string) []string {
+	t.Helper()
 	writeFiles(t, confDir, map[string]string{
 		"log4j.properties": strings.Replace(log4jSettings, "=INFO", "=WARN", 1),
 		"hosts":            hostsFile(t),
@@ -59,7 +93,6 @@ func (p Production) commandLine(impl Implementation, t testing.TB, role, confDir
 		"-Djava.net.preferIPv4Stack=true", // as Hadoop's scripts have it
 		"-Djava.io.tmpdir=" + t.TempDir(),
 		"-Djdk.net.hosts.file=" + filepath.Join(confDir, "hosts"),
-		"-cp", p.Classes.With(confDir).String(),
-		hadoopMainClass[role],
+		"-cp", slices.Concat(p.Classes, Classpath{confDir}).String(),
 	})
 }
