@@ -3,15 +3,19 @@ SHELL := bash
 
 # Narrow a target with, say, `make test PKG=./internal/node/...` or `make soak FUZZTIME=10s`.
 PKG ?= ./...
-INTEROP_PKG ?= ./test/interop ./test/workloads/... ./test/security/...
+INTEROP_PKG ?= ./test/interop ./test/workloads/... ./test/security/... ./deploy
 FUZZTIME ?= 2m
+TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 
-.PHONY: build test interop fetch lint generate bench soak
+.PHONY: build dist test interop fetch lint generate bench soak
 
 build:
-	CGO_ENABLED=0 go build -trimpath -o bin/bobbin ./cmd/bobbin
+	CGO_ENABLED=0 go build -trimpath -buildvcs=auto -o bin/bobbin ./cmd/bobbin
+
+dist:
+	deploy/packaging/dist.sh $(TARGETS)
 
 # Results are not cached, since Go cannot see what a test's subprocesses depend on.
 test: fetch
@@ -28,10 +32,11 @@ fetch:
 	go mod download
 	go run ./test/cmd/fetch
 
-# Hadoop's jars name others that do not exist, hence -path.
+# The client commands must keep compiling for macOS. Hadoop's jars name others that do not exist, hence -path.
 lint: fetch
 	golangci-lint run --build-tags interop $(PKG)
 	go vet -tags interop $(PKG)
+	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build -trimpath -o /dev/null ./cmd/bobbin
 	classes=$$(mktemp -d); trap 'rm -r "$$classes"' EXIT; \
 	javac -Xlint:all,-path -Werror -proc:none -encoding UTF-8 -d "$$classes" \
 		-cp "$$(go run ./test/cmd/fetch -hadoop-dir)/*:$$(go run ./test/cmd/fetch -spark-dir)/*" $(call sources,'*.java')

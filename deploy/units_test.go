@@ -82,7 +82,7 @@ func TestUnits(t *testing.T) {
 	}
 }
 
-// install does as the README says, and has the node offer small containers without delay.
+// install does as the README says for a machine without the package.
 func install(t *testing.T) {
 	self, err := os.Executable()
 	must(t, err)
@@ -94,6 +94,10 @@ func install(t *testing.T) {
 		cp yarn-site.xml /etc/bobbin
 		cp *.service /etc/systemd/system
 		systemctl daemon-reload`)
+	offerSmallContainers(t)
+}
+
+func offerSmallContainers(t *testing.T) {
 	must(t, os.WriteFile("/etc/bobbin/core-site.xml", []byte(`<configuration>
 		<property><name>yarn.resourcemanager.hostname</name><value>127.0.0.1</value></property>
 		<property><name>yarn.scheduler.minimum-allocation-mb</name><value>128</value></property>

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"testing"
@@ -31,13 +32,25 @@ var testBinary = sync.OnceValues(func() ([]byte, error) {
 	}
 	defer os.RemoveAll(dir) //nolint:errcheck // only space is lost
 	path := filepath.Join(dir, "tests")
-	cmd := exec.Command("go", "test", "-c", "-race=false", "-vet=off", "-ldflags=-s", "-o", path)
+	cmd := exec.Command("go", "test", "-c", "-race=false", "-vet=off", "-tags="+buildTags(), "-ldflags=-s", "-o", path)
 	cmd.Dir, cmd.Env = packageDir, append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("building the tests for the VM: %w\n%s", err, out)
 	}
 	return os.ReadFile(path)
 })
+
+// buildTags are those of this binary, without which the VM's might lack the calling test.
+func buildTags() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, setting := range info.Settings {
+			if setting.Key == "-tags" {
+				return setting.Value
+			}
+		}
+	}
+	return ""
+}
 
 // An image is the VM's root file system, laid out in a directory of the host.
 type image struct {
@@ -94,8 +107,19 @@ func (im image) install(path, program string) {
 	im.t.Helper()
 	from, err := exec.LookPath(program)
 	must(im.t, err)
-	im.copy(path, from)
-	libraries, _ := exec.Command("ldd", from).Output() // fails for a static program
+	im.add(Extra{path, from})
+}
+
+func (im image) add(extra Extra) {
+	im.t.Helper()
+	info, err := os.Stat(extra.From)
+	must(im.t, err)
+	if info.IsDir() {
+		must(im.t, os.CopyFS(filepath.Join(im.root, extra.Path), os.DirFS(extra.From)))
+		return
+	}
+	im.copy(extra.Path, extra.From)
+	libraries, _ := exec.Command("ldd", extra.From).Output() // fails unless it is a dynamic program
 	for _, match := range libraryPath.FindAllStringSubmatch(string(libraries), -1) {
 		im.copy(match[1], match[1])
 	}
