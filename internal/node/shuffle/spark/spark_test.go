@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/config"
+	"github.com/bobbin-cluster/bobbin/internal/node/shuffle"
 	"github.com/bobbin-cluster/bobbin/internal/node/shuffle/spark/wire"
 )
 
@@ -145,6 +146,24 @@ func TestDamagedIndexes(t *testing.T) {
 	r.ann.write(t, "rdd_1_0", nil)
 	must(t, os.Truncate(r.ann.path("rdd_1_0"), 2<<30))
 	ann.fetch("rdd_1_0").fails("spark.network.maxRemoteBlockSizeFetchToMem")
+}
+
+func TestAMapsNextBlockOpensNothing(t *testing.T) {
+	ann := newApp(t, 1)
+	ann.write(t, "shuffle_0_0_0.data", []byte("0123456789"))
+	ann.write(t, "shuffle_0_0_0.index", encode(int64(0), int64(4), int64(7), int64(10)))
+	e := executor{shuffle.NewOpener(), ann.Files, wire.Layout{Dirs: ann.Files, SubDirs: 1}}
+	for wanted, length := range map[wire.Block]int64{{From: 1, To: 2}: 3, {From: 1, To: 3}: 6} {
+		allocations := testing.AllocsPerRun(100, func() {
+			block, err := e.openBlock(wanted)
+			if block.release(); err != nil || block.offset != 4 || block.length != length {
+				t.Fatalf("%+v is %+v, %v", wanted, block, err)
+			}
+		})
+		if allocations > 6 { // each file that is opened takes more
+			t.Errorf("%+v takes %v allocations", wanted, allocations)
+		}
+	}
 }
 
 func TestOneApplicationCannotFloodTheLog(t *testing.T) {
