@@ -4,6 +4,7 @@ import (
 	_ "embed" // for the pin
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -90,15 +91,39 @@ func (r SparkRelease) Install(t testing.TB) Spark {
 	}
 	writeFiles(t, filepath.Join(home, "conf"), map[string]string{"spark-defaults.conf": defaults.String()})
 
-	env := slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		return slices.ContainsFunc([]string{"SPARK_", "PYSPARK_", "HADOOP_", "YARN_"}, func(prefix string) bool {
-			return strings.HasPrefix(variable, prefix)
-		})
-	})
+	env := EnvWithout("SPARK_", "PYSPARK_", "HADOOP_", "YARN_")
 	return Spark{
 		Submit: filepath.Join(home, "bin", "spark-submit"),
 		Env:    append(env, "SPARK_HOME="+home, "SPARK_LOCAL_IP=127.0.0.1", "SPARK_LOCAL_DIRS="+dir, "SPARK_SUBMIT_OPTS="+jvm),
 	}
+}
+
+// jars is the pattern of the installation's own.
+func (s Spark) jars() string { return filepath.Join(s.Submit, "..", "..", "jars", "*") }
+
+// Compile makes a jar of a Java file, which every user may read.
+func (s Spark) Compile(t testing.TB, source string) (jar string) {
+	t.Helper()
+	NeedTools(t, "javac", "jar")
+	classes := t.TempDir()
+	jar = filepath.Join(OpenDir(t), "job.jar")
+	Output(t, Command(t, "javac", "-proc:none", "-encoding", "UTF-8", "-cp", s.jars(), "-d", classes, source))
+	Output(t, Command(t, "jar", "--create", "--file", jar, "-C", classes, "."))
+	return jar
+}
+
+// Job prepares spark-submit for the cluster of confDir, whose nodes use Spark's jars where they are.
+func (s Spark) Job(t testing.TB, confDir string, settings Settings, args ...string) *exec.Cmd {
+	t.Helper()
+	options := []string{"--master", "yarn", "--conf", "spark.yarn.jars=local:" + s.jars()}
+	for key, value := range settings {
+		options = append(options, "--conf", key+"="+value)
+	}
+	cmd := Command(t, s.Submit, append(options, args...)...)
+	cmd.Env, cmd.Dir = append([]string{"HADOOP_CONF_DIR=" + confDir}, s.Env...), OpenDir(t)
+	// Without HDFS, nodes read the job's files in place, from directories closed to other users.
+	AsContainerUser(t, cmd)
+	return cmd
 }
 
 // containerPython finds an interpreter that is new enough for Spark and that containers can run,

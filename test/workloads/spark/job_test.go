@@ -113,16 +113,8 @@ func (r run) submit(t *testing.T, s site, dir string) *exec.Cmd {
 	must(t, os.Mkdir(events, 0))
 	must(t, os.Chmod(events, 0o777))
 
-	args := []string{"--master", "yarn", "--deploy-mode", r.mode, "--conf", "spark.eventLog.dir=file://" + events,
-		"--conf", "spark.yarn.jars=local:" + filepath.Join(r.spark.Submit, "../../jars/*")}
-	for key, value := range dynamicAllocation.With(r.both).With(r.ofJob) {
-		args = append(args, "--conf", key+"="+value)
-	}
-	cmd := stock.Command(t, r.spark.Submit, append(args, "job.py", dir)...)
-	cmd.Env, cmd.Dir = append([]string{"HADOOP_CONF_DIR=" + s.ConfDir}, r.spark.Env...), dir
-	// Without HDFS, nodes read Spark's files in place, from directories closed to other users.
-	stock.AsContainerUser(t, cmd)
-	return cmd
+	own := stock.Settings{"spark.submit.deployMode": r.mode, "spark.eventLog.dir": "file://" + events}
+	return r.spark.Job(t, s.ConfDir, dynamicAllocation.With(r.both).With(r.ofJob).With(own), filepath.Join(dir, "job.py"), dir)
 }
 
 // failure is empty if a command has succeeded.
