@@ -4,8 +4,6 @@ import (
 	"crypto/hmac"
 	"crypto/sha1"
 	"encoding/base64"
-	"fmt"
-	"net"
 	"net/http"
 	"strconv"
 	"strings"
@@ -49,13 +47,13 @@ func parseFetch(request *http.Request) (fetch, error) {
 }
 
 // answer finds every part before it sends one, so that a missing one gets a status.
-func (s *Service) answer(conn *net.TCPConn, request *http.Request) (keep bool, _ error) {
+func (s *Service) answer(conn *shuffle.Conn, port int, request *http.Request) (keep bool, _ error) {
 	f, err := parseFetch(request)
 	if err != nil {
 		return false, err
 	}
 	hash := request.Header.Get("UrlHash")
-	app, err := s.authorize(f.job, fmt.Sprint(conn.LocalAddr().(*net.TCPAddr).Port)+request.RequestURI, hash)
+	app, err := s.authorize(f.job, strconv.Itoa(port)+request.RequestURI, hash)
 	if err != nil {
 		return false, err
 	}
@@ -73,10 +71,8 @@ func (s *Service) answer(conn *net.TCPConn, request *http.Request) (keep bool, _
 	}
 	keep = f.keepAlive || s.settings.KeepAlive
 	headers[0] = append(replyHead(http.StatusOK, length, keep, "ReplyHash: "+sign(app.Secret, hash)+"\r\n"), headers[0]...)
-	out := shuffle.NewSender(conn)
-	defer out.Flush()
 	for i, p := range parts {
-		if err := s.sendPart(out, headers[i], app.Files, p); err != nil {
+		if err := s.sendPart(conn, headers[i], app.Files, p); err != nil {
 			return false, err
 		}
 	}

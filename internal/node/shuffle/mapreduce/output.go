@@ -84,11 +84,11 @@ func readRecord(index io.ReaderAt, size, reducer int64) (part, error) {
 }
 
 // sendPart gets the file again, so that a connection holds one at a time however many it asks for.
-func (s *Service) sendPart(out *shuffle.Sender, head []byte, files shuffle.Files, p part) error {
+func (s *Service) sendPart(conn *shuffle.Conn, head []byte, files shuffle.Files, p part) error {
 	data, err := s.opener.Open(files, p.path)
 	if err != nil {
 		return err
 	}
 	defer data.Release()
-	return out.Send(head, data, p.offset, p.stored)
+	return conn.Send(head, data, p.offset, p.stored)
 }

@@ -61,12 +61,13 @@ func (*Service) Secret(serviceData []byte) ([]byte, error) {
 func (*Service) Metadata(port int) []byte { return binary.BigEndian.AppendUint32(nil, uint32(port)) }
 
 // Serve answers requests until one fails, or does not want the connection kept.
-func (s *Service) Serve(_ context.Context, conn *net.TCPConn) {
+func (s *Service) Serve(_ context.Context, tcp *net.TCPConn) {
+	conn, port := shuffle.NewConn(tcp), tcp.LocalAddr().(*net.TCPAddr).Port
 	requests := newRequestReader(conn)
 	for keep := true; keep; {
 		request, err := requests.next()
 		if err == nil {
-			keep, err = s.answer(conn, request)
+			keep, err = s.answer(conn, port, request)
 		}
 		if err == nil {
 			continue
@@ -74,7 +75,7 @@ func (s *Service) Serve(_ context.Context, conn *net.TCPConn) {
 		refused, unanswered := errors.AsType[refusal](err)
 		// A reducer hangs up on a reply whenever it has to wait for memory, and asks again later.
 		if unanswered || request != nil && !shuffle.Closed(err) {
-			s.complaints.Do(func() { s.log.Warn("a reducer's fetch failed", "from", conn.RemoteAddr(), "error", err) })
+			s.complaints.Do(func() { s.log.Warn("a reducer's fetch failed", "from", tcp.RemoteAddr(), "error", err) })
 		}
 		if unanswered {
 			refuse(conn, refused, "")
@@ -84,7 +85,8 @@ func (s *Service) Serve(_ context.Context, conn *net.TCPConn) {
 }
 
 // TurnAway has the reducer try again, which it does not count as a failure.
-func (*Service) TurnAway(conn *net.TCPConn) {
+func (*Service) TurnAway(tcp *net.TCPConn) {
+	conn := shuffle.NewConn(tcp)
 	// Closing with a request unread would reset the connection, and lose the reply.
 	if _, err := newRequestReader(conn).next(); err == nil {
 		refuse(conn, refusal{http.StatusTooManyRequests, "The shuffle service has all the connections that it may."}, fmt.Sprintf("Retry-After: %d\r\n", retryMillis))
@@ -103,9 +105,9 @@ func refusef(status int, format string, args ...any) error {
 
 func (r refusal) Error() string { return r.why }
 
-func refuse(conn *net.TCPConn, r refusal, headers string) {
+func refuse(conn *shuffle.Conn, r refusal, headers string) {
 	head := replyHead(r.status, int64(len(r.why)), false, "Content-Type: text/plain; charset=UTF-8\r\n"+headers)
-	_, _ = shuffle.NewSender(conn).Write(append(head, r.why...)) // the peer has gone
+	_, _ = conn.Write(append(head, r.why...)) // the peer has gone
 }
 
 func replyHead(status int, length int64, keep bool, headers string) []byte {
@@ -119,21 +121,18 @@ func replyHead(status int, length int64, keep bool, headers string) []byte {
 
 // A requestReader bounds each request in time and size.
 type requestReader struct {
-	conn     *net.TCPConn
+	conn     *shuffle.Conn
 	limited  *io.LimitedReader
 	buffered *bufio.Reader
 }
 
-func newRequestReader(conn *net.TCPConn) requestReader {
+func newRequestReader(conn *shuffle.Conn) requestReader {
 	limited := &io.LimitedReader{R: conn}
 	return requestReader{conn, limited, bufio.NewReader(limited)}
 }
 
 func (r requestReader) next() (*http.Request, error) {
-	r.limited.N = maxRequest
-	if err := r.conn.SetReadDeadline(time.Now().Add(requestWait)); err != nil {
-		return nil, err
-	}
+	r.limited.N, r.conn.ReadBy = maxRequest, time.Now().Add(requestWait)
 	if _, err := r.buffered.Peek(1); err != nil { // the ordinary end of a connection
 		return nil, err
 	}

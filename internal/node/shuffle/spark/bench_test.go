@@ -40,7 +40,7 @@ func benchmarkServe(b *testing.B, mode string, size int) {
 	must(b, err)
 	c := newSession(r.service, conn)
 	if mode != "sendfile" { // only the replies, which the reader does not look at
-		c.encrypted = crypt.Scheme{Version: 2, GCM: mode == "GCM"}.Cipher(make([]byte, 32), nil).Writer(c.out)
+		c.encrypted = crypt.Scheme{Version: 2, GCM: mode == "GCM"}.Cipher(make([]byte, 32), nil).Writer(c.conn)
 	}
 	drained := make(chan error)
 	go func() {
@@ -63,7 +63,6 @@ func benchmarkServe(b *testing.B, mode string, size int) {
 		for range 1 + perRequest {
 			must(b, c.serveOne(b.Context()))
 		}
-		c.out.Flush()
 		used += threadTime(b)
 	}
 	c.leave()

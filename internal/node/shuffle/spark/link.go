@@ -32,42 +32,28 @@ func isFarewell(err error) bool {
 
 // A link carries frames, in the clear until it is given a cipher.
 type link struct {
-	*socket
+	tcp       *net.TCPConn
+	conn      *shuffle.Conn
 	in        io.Reader
 	encrypted io.Writer // nil while in the clear
+	length    [wire.LengthSize]byte
 }
 
-func newLink(conn *net.TCPConn) link {
-	s := &socket{conn: conn, out: shuffle.NewSender(conn)}
-	return link{socket: s, in: bufio.NewReader(s)}
-}
-
-// A socket is read only once the requests in its link's buffer are answered.
-type socket struct {
-	conn     *net.TCPConn
-	out      *shuffle.Sender
-	deadline time.Time // for reading
-}
-
-// Read sends those answers first, so requests that came together are answered together.
-func (s *socket) Read(into []byte) (int, error) {
-	s.out.Flush()
-	if err := s.conn.SetReadDeadline(s.deadline); err != nil {
-		return 0, err
-	}
-	return s.conn.Read(into)
+func newLink(tcp *net.TCPConn) link {
+	conn := shuffle.NewConn(tcp)
+	return link{tcp: tcp, conn: conn, in: bufio.NewReader(conn)}
 }
 
 func (l *link) encrypt(cipher crypt.Cipher) {
-	l.in, l.encrypted = cipher.Reader(l.in), cipher.Writer(l.out)
+	l.in, l.encrypted = cipher.Reader(l.in), cipher.Writer(l.conn)
 }
 
 // awaitFrame returns the size of what follows the next frame's length.
 func (l *link) awaitFrame(deadline time.Time, most int64) (int64, error) {
-	l.deadline = deadline
-	var length [wire.LengthSize]byte
-	_, err := io.ReadFull(l.in, length[:])
-	size := binary.BigEndian.Uint64(length[:]) - wire.LengthSize
+	l.conn.ReadBy = deadline
+	length := l.length[:]
+	_, err := io.ReadFull(l.in, length)
+	size := binary.BigEndian.Uint64(length) - wire.LengthSize
 	switch {
 	case errors.Is(err, io.EOF):
 		return 0, errGone
@@ -87,13 +73,13 @@ func (l *link) awaitFrame(deadline time.Time, most int64) (int64, error) {
 
 // skip passes over bytes that follow a frame.
 func (l *link) skip(size int64) error {
-	l.deadline = time.Now().Add(shuffle.Stall)
+	l.conn.ReadBy = time.Now().Add(shuffle.Stall)
 	_, err := io.CopyN(io.Discard, l.in, size)
 	return err
 }
 
 func (l *link) readFrame(size int64) ([]byte, error) {
-	l.deadline = time.Now().Add(shuffle.Stall)
+	l.conn.ReadBy = time.Now().Add(shuffle.Stall)
 	frame := make([]byte, size)
 	if _, err := io.ReadFull(l.in, frame); err != nil {
 		return nil, fmt.Errorf("reading a frame of %d bytes: %w", size, err)
@@ -116,9 +102,9 @@ func (l *link) send(r reply) (err error) {
 	case l.encrypted != nil:
 		return l.sendEncrypted(r)
 	case r.body.length == 0:
-		_, err = l.out.Write(r.head)
+		_, err = l.conn.Write(r.head)
 	default:
-		err = l.out.Send(r.head, r.body.file, r.body.offset, r.body.length)
+		err = l.conn.Send(r.head, r.body.file, r.body.offset, r.body.length)
 	}
 	if r.cipher != nil {
 		l.encrypt(r.cipher)

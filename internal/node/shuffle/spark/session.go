@@ -39,7 +39,7 @@ func (c *session) trusted() bool { return !c.settings.Authenticate || c.account 
 // join gives the connection to an application, whose end closes it.
 func (c *session) join(app shuffle.Application) (err error) {
 	if c.account, err = c.accountOf(app); err == nil {
-		c.owner, c.unwatch = app.ID, context.AfterFunc(app.Life, func() { _ = c.conn.Close() })
+		c.owner, c.unwatch = app.ID, context.AfterFunc(app.Life, func() { _ = c.tcp.Close() })
 	}
 	return err
 }
@@ -56,7 +56,7 @@ func (c *session) complain(what string, why error) {
 	if c.account != nil {
 		complaints, log = c.account.complaints, log.With("application", c.owner)
 	}
-	complaints.Do(func() { log.Warn(what, "from", c.conn.RemoteAddr(), "error", why) })
+	complaints.Do(func() { log.Warn(what, "from", c.tcp.RemoteAddr(), "error", why) })
 }
 
 // serveOne fails only if the connection cannot go on.

@@ -6,11 +6,12 @@ import (
 	"net"
 	"os"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-func connect(t *testing.T) (_ *Sender, peer net.Conn) {
+func connect(t *testing.T) (_ *Conn, peer net.Conn) {
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	must(t, err)
 	peer, err = net.Dial("tcp", listener.Addr().String())
@@ -18,10 +19,10 @@ func connect(t *testing.T) (_ *Sender, peer net.Conn) {
 	conn, err := listener.AcceptTCP()
 	must(t, err, listener.Close())
 	t.Cleanup(func() { must(t, conn.Close(), peer.Close()) })
-	return NewSender(conn), peer
+	return NewConn(conn), peer
 }
 
-func TestBlocksAreHeldUntilAFlush(t *testing.T) {
+func TestBlocksAreHeldUntilTheServiceWouldWait(t *testing.T) {
 	out, peer := connect(t)
 	corked := func() bool {
 		var cork int
@@ -32,14 +33,27 @@ func TestBlocksAreHeldUntilAFlush(t *testing.T) {
 	file := newShelf(t, "0123456789").get("0123456789")
 	defer file.Release()
 	must(t, out.Send([]byte("a"), file, 7, 3), out.Send([]byte("b"), file, 5, 0), out.Send([]byte("c"), file, 0, 2))
-	before := corked()
-	if out.Flush(); !before || corked() {
-		t.Errorf("the socket was corked: %t, and still is: %t", before, corked())
+	if !corked() {
+		t.Error("the socket is not corked")
+	}
+	ended := make(chan error)
+	go func() {
+		_, err := out.Read(make([]byte, 1))
+		ended <- err
+	}()
+	for deadline := time.Now().Add(2 * time.Minute); corked(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("it stays corked during a read")
+		}
 	}
 	const want = "a789bc01"
 	got := make([]byte, len(want))
 	if _, err := io.ReadFull(peer, got); string(got) != want {
 		t.Errorf("got %q and %v, want %q", got, err, want)
+	}
+	must(t, peer.(*net.TCPConn).CloseWrite())
+	if err := <-ended; !errors.Is(err, io.EOF) {
+		t.Errorf("the read ended with %v", err)
 	}
 }
 
