@@ -7,4 +7,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/cli"
 )
 
-func main() { os.Exit(cli.Main(os.Args, os.Stdout, os.Stderr)) }
+func main() {
+	postponeCollection()
+	os.Exit(cli.Main(os.Args, os.Stdout, os.Stderr))
+}

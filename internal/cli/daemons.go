@@ -8,6 +8,7 @@ import (
 	"errors"
 	"log/slog"
 	"runtime/debug"
+	"time"
 
 	"github.com/urfave/cli/v3"
 
@@ -91,6 +92,9 @@ func measureHost() (host doctor.Host, err error) {
 	return host, err
 }
 
+// startingTime is ample for a daemon with little to recover. One with more collects garbage as it goes.
+const startingTime = 2 * time.Second
+
 func daemonCommand(name, usage, description string, run func(context.Context, *config.Settings, *slog.Logger) error) *cli.Command {
 	return &cli.Command{
 		Name:        name,
@@ -112,6 +116,8 @@ func daemonCommand(name, usage, description string, run func(context.Context, *c
 				return err
 			}
 			logWarnings(log, settings)
+			// An idle daemon would keep the garbage of its start for hours.
+			defer time.AfterFunc(startingTime, debug.FreeOSMemory).Stop()
 			if err := run(ctx, settings, log); err != nil {
 				return err
 			}
