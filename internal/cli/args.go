@@ -7,6 +7,9 @@ import (
 	"github.com/urfave/cli/v3"
 )
 
+// decimal keeps a flag from reading 010 as eight.
+var decimal = cli.IntegerConfig{Base: 10}
+
 // spellOut rewrites a command line so that the parser reads it as meant. It
 // splits -Dkey=value and -n3 in two, and puts -- before another program's
 // command line, in which the parser would drop a -- or look for flags.

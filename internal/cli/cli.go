@@ -71,11 +71,17 @@ func rootCommand(name string, signals *signals, stdout, stderr io.Writer) *cli.C
 		ExitErrHandler: func(context.Context, *cli.Command, error) {},
 	}
 	root.Commands = append(root.Commands, yarncmd.Commands(name)...)
-	for _, cmd := range append(root.Commands, root) {
-		cmd.DisableSliceFlagSeparator = true
-		cmd.OnUsageError = func(_ context.Context, cmd *cli.Command, err error, _ bool) error { return misuse(cmd, "%v", err) }
-	}
+	setConventions(root)
 	return root
+}
+
+// setConventions gives a command, and those below it, what the library does not let them inherit.
+func setConventions(cmd *cli.Command) {
+	cmd.DisableSliceFlagSeparator = true // a -D value may be a list
+	cmd.OnUsageError = func(_ context.Context, cmd *cli.Command, err error, _ bool) error { return misuse(cmd, "%v", err) }
+	for _, below := range cmd.Commands {
+		setConventions(below)
+	}
 }
 
 func withoutCommand(_ context.Context, root *cli.Command) (err error) {

@@ -2,12 +2,10 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"strings"
 
 	"github.com/urfave/cli/v3"
@@ -29,8 +27,7 @@ func configCommand() *cli.Command {
 		Flags: append(settingsFlags(),
 			&cli.BoolFlag{Name: "json", Usage: "print JSON"},
 			&cli.BoolFlag{Name: "reveal", Usage: "print KEY's value even if it is a secret"}),
-		DisableSliceFlagSeparator: true, // a -D value may be a list
-		Action:                    showConfig,
+		Action: showConfig,
 	}
 }
 
@@ -51,7 +48,7 @@ func newShownSetting(settings *config.Settings, v config.Value) shownSetting {
 
 func showConfig(_ context.Context, cmd *cli.Command) error {
 	if cmd.NArg() > 1 {
-		return fmt.Errorf("config takes at most one KEY, not %d", cmd.NArg())
+		return misuse(cmd, "config takes at most one KEY, not %d", cmd.NArg())
 	}
 	settings, err := loadSettings(cmd, nil)
 	if err != nil {
@@ -64,16 +61,17 @@ func showConfig(_ context.Context, cmd *cli.Command) error {
 	for _, warning := range append(settings.Warnings(), site.Warnings...) {
 		fmt.Fprintln(cmd.Root().ErrWriter, "warning:", warning)
 	}
-	if key := cmd.Args().First(); settings.IsPerRM(key) {
+	if cmd.NArg() == 0 {
+		return listSettings(cmd.Root().Writer, settings, cmd.Bool("json"))
+	}
+	key := cmd.Args().First()
+	if settings.IsPerRM(key) {
 		fmt.Fprintf(cmd.Root().ErrWriter, "warning: under HA, %s is not used; ask for %[1]s.ID, with an id from yarn.resourcemanager.ha.rm-ids\n", key)
 	}
-	if cmd.NArg() == 1 {
-		if key := cmd.Args().First(); settings.Withholds(key) && !cmd.Bool("reveal") {
-			return fmt.Errorf("%s may hold a secret; add --reveal to print it", key)
-		}
-		return showSetting(cmd.Root().Writer, settings, cmd.Args().First(), cmd.Bool("json"))
+	if settings.Withholds(key) && !cmd.Bool("reveal") {
+		return fmt.Errorf("%s may hold a secret; add --reveal to print it", key)
 	}
-	return listSettings(cmd.Root().Writer, settings, cmd.Bool("json"))
+	return showSetting(cmd.Root().Writer, settings, key, cmd.Bool("json"))
 }
 
 func showSetting(out io.Writer, settings *config.Settings, key string, asJSON bool) error {
@@ -84,7 +82,7 @@ func showSetting(out io.Writer, settings *config.Settings, key string, asJSON bo
 	case !ok:
 		return settings.Missing(key)
 	case asJSON:
-		return writeSettingsJSON(out, newShownSetting(settings, value))
+		return printJSON(out, newShownSetting(settings, value))
 	}
 	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 		value.Text = quoteIfUnclear(value.Text) // a script gets the exact bytes
@@ -103,7 +101,7 @@ func listSettings(out io.Writer, settings *config.Settings, asJSON bool) error {
 		}
 	}
 	if asJSON {
-		return errors.Join(writeSettingsJSON(out, rows), unexpanded)
+		return errors.Join(printJSON(out, rows), unexpanded)
 	}
 	var text strings.Builder
 	for _, row := range rows {
@@ -115,20 +113,4 @@ func listSettings(out io.Writer, settings *config.Settings, asJSON bool) error {
 	}
 	_, err := io.WriteString(out, text.String())
 	return errors.Join(err, unexpanded)
-}
-
-func writeSettingsJSON(out io.Writer, v any) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(v)
-}
-
-// quoteIfUnclear quotes text that is empty, has spaces at an end, or would not print as itself.
-func quoteIfUnclear(text string) string {
-	quoted := strconv.Quote(text)
-	if text == "" || text != strings.TrimSpace(text) || quoted != `"`+text+`"` {
-		return quoted
-	}
-	return text
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -27,6 +28,8 @@ func runConfigCommand(t *testing.T, args ...string) (stdout, stderr string, err 
 	}
 	var out, errOut strings.Builder
 	root := &cli.Command{Commands: []*cli.Command{configCommand()}, Writer: &out, ErrWriter: &errOut}
+	setConventions(root)
+	root.ExitErrHandler = func(context.Context, *cli.Command, error) {}
 	err = root.Run(t.Context(), append([]string{"bobbin", "config", "--conf", dir}, args...))
 	return strings.ReplaceAll(out.String(), dir+"/", ""), strings.ReplaceAll(errOut.String(), dir+"/", ""), err
 }

@@ -45,9 +45,9 @@ func devCommand(signals *signals) *cli.Command {
 		HideHelpCommand: true,
 		Flags: append(settingsFlags(),
 			&cli.StringFlag{Name: "dir", Usage: "keep settings, state and logs in `DIR` (default: a temporary one)"},
-			&cli.IntFlag{Name: "nodes", Value: 1, Usage: "run `N` nodes"},
+			&cli.IntFlag{Name: "nodes", Value: 1, Usage: "run `N` nodes", Config: decimal},
 			&cli.StringFlag{Name: "memory", Usage: "give each node `SIZE`: 512m, 2g or MiB (default: measured)"},
-			&cli.Int32Flag{Name: "vcores", HideDefault: true, Usage: "give each node `N` vcores (default: measured)"},
+			&cli.Int32Flag{Name: "vcores", HideDefault: true, Usage: "give each node `N` vcores (default: measured)", Config: decimal},
 			&cli.BoolFlag{
 				Name: "wait", HideDefault: true,
 				Usage: "after the command, wait for its applications, and exit 1 if any fails (default: only for Flink's yarn-application)",

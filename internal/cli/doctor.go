@@ -36,7 +36,7 @@ func runDoctor(_ context.Context, cmd *cli.Command) error {
 	text := report.Text()
 	if cmd.Bool("json") {
 		var encoded strings.Builder
-		if err := writeSettingsJSON(&encoded, report); err != nil {
+		if err := printJSON(&encoded, report); err != nil {
 			return err
 		}
 		text = explain.InertJSON(encoded.String())

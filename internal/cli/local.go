@@ -41,6 +41,8 @@ const (
 	nodeWebKey   = "yarn.nodemanager.webapp.address"
 )
 
+var managerKeys = []string{clientKey, schedulerKey, trackerKey, adminKey, webKey}
+
 // laptopDefaults let small containers be small, let any size that a node
 // can hold be asked for, let several applications run side by side, and put up with a nearly full disk.
 var laptopDefaults = map[string]string{
@@ -114,7 +116,7 @@ func (c *localCluster) start(ctx context.Context) error {
 	}
 	c.Settings = c.Settings.Alone(localOrigin).With(localOrigin, fixed).With(localOrigin, frameworks.yarn)
 
-	if err := c.onFreePorts(c.startRM, clientKey, schedulerKey, trackerKey, adminKey, webKey); err != nil {
+	if err := c.onFreePorts(c.startRM, managerKeys...); err != nil {
 		return err
 	}
 	bound := c.rm.Addresses()
@@ -231,7 +233,7 @@ func (c *localCluster) startRM(settings *config.Settings) error {
 	// Without files of the site's own, those that the cluster hands out are the ones to edit.
 	dir := cmp.Or(settings.Dir(), c.ConfDir())
 	fixed := map[string]string{}
-	for _, key := range []string{clientKey, schedulerKey, trackerKey, adminKey, webKey} {
+	for _, key := range managerKeys {
 		fixed[key] = net.JoinHostPort(loopback, "0")
 	}
 	reload := func() (*config.Settings, error) {

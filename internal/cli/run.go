@@ -30,29 +30,28 @@ func runCommand() *cli.Command {
 			"   bobbin run -n 8 --memory 2g --file train.py --retries 1 -- python3 train.py\n" +
 			"   bobbin run -n 4 --gang --label gpu --resource yarn.io/gpu=1 -- ./worker",
 		Flags: append([]cli.Flag{
-			&cli.IntFlag{Name: "n", Value: 1, Usage: "run `N` containers", Config: cli.IntegerConfig{Base: 10}},
+			&cli.IntFlag{Name: "n", Value: 1, Usage: "run `N` containers", Config: decimal},
 			&cli.StringFlag{Name: "memory", Value: "128m", Usage: "give each this `SIZE`: 512m, 2g or plain MiB"},
-			&cli.Int32Flag{Name: "vcores", Value: 1, Usage: "give each `N` vcores", Config: cli.IntegerConfig{Base: 10}},
+			&cli.Int32Flag{Name: "vcores", Value: 1, Usage: "give each `N` vcores", Config: decimal},
 			&cli.StringSliceFlag{Name: "resource", Usage: "give each some of a custom type: `NAME=AMOUNT`, as in yarn.io/gpu=1"},
 			&cli.BoolFlag{Name: "gang", Usage: "start all the containers together or none, and stop all if one fails"},
 			&cli.StringFlag{Name: "label", Usage: "run on the nodes that have `LABEL`"},
 			&cli.StringFlag{Name: "queue", Usage: "submit to `QUEUE`"},
-			&cli.Int32Flag{Name: "priority", HideDefault: true, Usage: "go before the queue's applications of a priority below `N`", Config: cli.IntegerConfig{Base: 10}},
+			&cli.Int32Flag{Name: "priority", HideDefault: true, Usage: "go before the queue's applications of a priority below `N`", Config: decimal},
 			&cli.StringFlag{Name: "name", Usage: "call the application `NAME` (default: the program's)"},
 			&cli.StringSliceFlag{Name: "file", Usage: "put the file or directory `PATH[#NAME]`, or a URL, in each working directory"},
 			&cli.StringSliceFlag{Name: "archive", Usage: "unpack `PATH[#NAME]` in each working directory"},
 			&cli.StringSliceFlag{Name: "env", Usage: "set the variable `NAME=value`"},
-			&cli.IntFlag{Name: "retries", Usage: "run a failed index again, up to `N` times", Config: cli.IntegerConfig{Base: 10}},
+			&cli.IntFlag{Name: "retries", Usage: "run a failed index again, up to `N` times", Config: decimal},
 			&cli.BoolFlag{Name: "detach", Usage: "print the application id and leave"},
 			&cli.StringFlag{
 				Name: "am-binary", Sources: cli.EnvVars("BOBBIN_AM_BINARY"),
 				Usage: "ship `FILE`, a bobbin for the nodes' system and processor, as the ApplicationMaster (default: this one)",
 			},
 		}, settingsFlags()...),
-		DisableSliceFlagSeparator: true,
-		StopOnNthArg:              new(1),
-		HideHelpCommand:           true, // help may be the command to run
-		Action:                    runAction,
+		StopOnNthArg:    new(1),
+		HideHelpCommand: true, // help may be the command to run
+		Action:          runAction,
 	}
 }
 

@@ -65,8 +65,7 @@ func stateCommand() *cli.Command {
 		}),
 	}}
 	for _, cmd := range commands {
-		cmd.DisableSliceFlagSeparator, cmd.HideHelpCommand = true, true
-		cmd.OnUsageError = func(_ context.Context, cmd *cli.Command, err error, _ bool) error { return misuse(cmd, "%v", err) }
+		cmd.HideHelpCommand = true // help may be a FILE
 	}
 	return &cli.Command{
 		Name:        "state",
@@ -136,7 +135,7 @@ func inspectState(ctx context.Context, cmd *cli.Command) (err error) {
 		return err
 	}
 	if cmd.Bool("json") {
-		err = writeSettingsJSON(cmd.Root().Writer, report)
+		err = printJSON(cmd.Root().Writer, report)
 	} else {
 		err = printState(cmd.Root().Writer, report)
 	}

@@ -6,11 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
 	"github.com/urfave/cli/v3"
-	"golang.org/x/term"
 
 	"github.com/bobbin-cluster/bobbin/internal/config"
 	"github.com/bobbin-cluster/bobbin/internal/explain"
@@ -86,17 +84,4 @@ func askWhy(ctx context.Context, site config.Client, subject string) (explain.Ex
 		return explain.Explanation{}, err
 	}
 	return web.ClientFor(caller).Why(ctx, subject)
-}
-
-// columns is the width of the terminal that w is, or else 0.
-func columns(w io.Writer) int {
-	file, ok := w.(*os.File)
-	if !ok {
-		return 0
-	}
-	width, _, err := term.GetSize(int(file.Fd()))
-	if err != nil {
-		return 0
-	}
-	return width
 }

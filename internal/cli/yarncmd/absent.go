@@ -13,9 +13,8 @@ const (
 	isFederation  = "is for federation, which these commands do not support"
 )
 
-// absentCommands are the rest of bin/yarn's. Each but the jarCommands says why it is not here.
-func absentCommands() []*cli.Command {
-	commands := jarCommands()
+// absentCommands are the rest of bin/yarn's. Each says why it is not here.
+func absentCommands() (commands []*cli.Command) {
 	add := func(why string, names ...string) {
 		for _, name := range names {
 			commands = append(commands, &cli.Command{

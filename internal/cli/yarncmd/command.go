@@ -23,6 +23,9 @@ const (
 	statusRefused = 255
 )
 
+// category heads these commands in the program's help.
+const category = "Hadoop's yarn commands"
+
 // A command is a set of options, of which some are actions. The first action that a line has is run.
 type command struct {
 	name, alias, summary string
@@ -55,12 +58,12 @@ func Commands(program string) []*cli.Command {
 		cmd := &cli.Command{
 			Name:     c.name,
 			Usage:    c.summary,
-			Category: "Hadoop's yarn commands",
+			Category: category,
 			// The library cannot give a flag several words, as in -kill A B.
 			SkipFlagParsing:    true,
 			HideHelp:           true,
-			Description:        c.help(program),
-			CustomHelpTemplate: "{{.Description}}",
+			Metadata:           map[string]any{"help": func() string { return c.help(program) }},
+			CustomHelpTemplate: "{{call .Metadata.help}}",
 			Action:             c.run,
 			ShellComplete:      c.complete,
 		}
@@ -69,11 +72,11 @@ func Commands(program string) []*cli.Command {
 		}
 		commands = append(commands, cmd)
 	}
-	return append(commands, absentCommands()...)
+	return slices.Concat(commands, jarCommands(), absentCommands())
 }
 
 func (c *command) run(ctx context.Context, cmd *cli.Command) error {
-	s := newSession(cmd)
+	s := newSession(cmd, c)
 	defer s.close()
 	err := c.dispatch(ctx, s, cmd.Args().Slice())
 	if err = cmp.Or(err, s.out.Flush()); err == nil {
@@ -91,7 +94,7 @@ func (c *command) run(ctx context.Context, cmd *cli.Command) error {
 
 func (c *command) dispatch(ctx context.Context, s *session, words []string) (err error) {
 	if s.line, err = c.parse(words); s.has("help") {
-		s.print(s.help)
+		s.print(s.help())
 		return nil
 	} else if err != nil {
 		return err
@@ -137,7 +140,7 @@ func (c *command) choose(l *line) (action, error) {
 
 // showHelp is the idle action of the commands that succeed in doing nothing.
 func showHelp(_ context.Context, s *session) error {
-	s.print(s.help)
+	s.print(s.help())
 	s.warnf("no action was named, so nothing was done")
 	return nil
 }

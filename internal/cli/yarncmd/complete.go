@@ -26,7 +26,7 @@ var plainWord = lazy.Compile(`^[\w.-]+$`)
 // complete prints what may come next, for the shell to filter. It is not told the word under
 // the cursor unless that starts with a dash.
 func (c *command) complete(ctx context.Context, cmd *cli.Command) {
-	s := newSession(cmd)
+	s := newSession(cmd, c)
 	defer s.close()
 	s.stderr = io.Discard
 	words := cmd.Args().Slice()

@@ -20,7 +20,7 @@ import (
 func jarCommands() []*cli.Command {
 	command := func(name, arguments, summary string, run func(*cli.Command, install.Classpath, []string) error) *cli.Command {
 		return &cli.Command{
-			Name: name, ArgsUsage: arguments, Usage: summary, Category: "Hadoop's yarn commands", SkipFlagParsing: true, HideHelp: true,
+			Name: name, ArgsUsage: arguments, Usage: summary, Category: category, SkipFlagParsing: true, HideHelp: true,
 			Action: func(_ context.Context, cmd *cli.Command) error {
 				args, confDir := cmd.Args().Slice(), cmp.Or(os.Getenv("YARN_CONF_DIR"), os.Getenv("HADOOP_CONF_DIR"))
 				if len(args) >= 2 && args[0] == "--conf" {

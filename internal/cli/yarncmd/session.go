@@ -22,8 +22,9 @@ const quietWait = 2 * time.Second
 // A session is one run of a command.
 type session struct {
 	line
-	program, help string
-	stdin         io.Reader
+	program string
+	command *command
+	stdin   io.Reader
 	// stdout is only for asking whether it is a terminal.
 	stdout, stderr io.Writer
 	out            *bufio.Writer
@@ -33,14 +34,16 @@ type session struct {
 	ports    map[string]*peer.ResourceManager // by protocol, once called
 }
 
-func newSession(cmd *cli.Command) *session {
+func newSession(cmd *cli.Command, c *command) *session {
 	root := cmd.Root()
 	return &session{
-		program: root.Name, help: cmd.Description,
+		program: root.Name, command: c,
 		stdin: root.Reader, stdout: root.Writer, stderr: root.ErrWriter, out: bufio.NewWriter(root.Writer),
 		ports: map[string]*peer.ResourceManager{},
 	}
 }
+
+func (s *session) help() string { return s.command.help(s.program) }
 
 func (s *session) close() {
 	for _, port := range s.ports {
