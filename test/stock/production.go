@@ -40,18 +40,18 @@ func (p Production) Start(t testing.TB) *Cluster {
 	return c
 }
 
-// Prepare writes the settings and starts nothing, for whoever times the start itself. It returns the
-// directory of a client's settings, and the command lines of the ResourceManager and then of the nodes.
-func (p Production) Prepare(t testing.TB) (confDir string, daemons [][]string) {
+// Prepare writes the settings and starts nothing, for whoever times the start itself. It returns a
+// cluster that has only its directories and addresses, and the command lines of the ResourceManager and then of the nodes.
+func (p Production) Prepare(t testing.TB) (c *Cluster, daemons [][]string) {
 	t.Helper()
 	site := p.site(t)
-	c := newCluster(t, site)
+	c = newCluster(t, site)
 	daemons = append(daemons, p.commandLine(p.Maker, t, "resourcemanager", c.configureManager(t, site)))
 	for n := range p.Nodes {
 		conf, _ := c.configureNode(t, n+1, site)
 		daemons = append(daemons, p.commandLine(p.Maker, t, "nodemanager", conf))
 	}
-	return c.ConfDir, daemons
+	return c, daemons
 }
 
 // Application is the command line of the maker's `yarn application`, for a client with these settings.
