@@ -3,16 +3,11 @@ package shuffle
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"syscall"
-	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // Files are an application's directories, one on each disk. The node may be root, and what is in them is the
@@ -60,7 +55,7 @@ func (p place) open() (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &File{file: file, fd: int(file.Fd())}
+	f := &File{place: p, file: file, fd: int(file.Fd())}
 	f.opened, err = f.stat()
 	if err == nil && (!f.opened.regular || f.opened.owner != top.Sys().(*syscall.Stat_t).Uid) { // a hard link can be to anyone's file
 		err = fmt.Errorf("%s is not a regular file of the application's user: %w", file.Name(), fs.ErrPermission)
@@ -70,55 +65,4 @@ func (p place) open() (*File, error) {
 	}
 	f.users.Store(1)
 	return f, nil
-}
-
-// A File is open for reading. Connections share it, and each releases it once.
-type File struct {
-	file   *os.File
-	fd     int
-	opened state
-	users  atomic.Int32
-	vetted atomic.Bool
-	expiry *time.Timer // while an Opener keeps it
-}
-
-// A state differs once a file has been written, deleted, moved, replaced or given away.
-type state struct {
-	regular bool
-	owner   uint32
-	links   uint64
-	size    int64
-	changed unix.Timespec
-}
-
-func (f *File) stat() (state, error) {
-	var s unix.Stat_t
-	err := unix.Fstat(f.fd, &s)
-	return state{s.Mode&unix.S_IFMT == unix.S_IFREG, s.Uid, uint64(s.Nlink), s.Size, s.Ctim}, os.NewSyscallError("fstat", err) //nolint:unconvert // Nlink is narrower on arm64
-}
-
-// Name is the file's absolute path.
-func (f *File) Name() string { return f.file.Name() }
-
-// Size is as it was when the file was got.
-func (f *File) Size() int64 { return f.opened.size }
-
-// ReadAt makes it an [io.ReaderAt].
-func (f *File) ReadAt(into []byte, offset int64) (int, error) { return f.file.ReadAt(into, offset) }
-
-// Vet runs a check of the file's contents, unless it has passed already.
-func (f *File) Vet(check func(contents io.ReaderAt, size int64) error) error {
-	if f.vetted.Load() {
-		return nil
-	}
-	err := check(f, f.Size())
-	f.vetted.Store(err == nil)
-	return err
-}
-
-// Release closes the file if nobody else has it.
-func (f *File) Release() {
-	if f.users.Add(-1) == 0 {
-		_ = f.file.Close() // only read
-	}
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/sys/unix"
 )
 
@@ -13,6 +14,8 @@ const (
 	// keepOpen is also how long a deleted file may hold on to its space.
 	keepOpen = 5 * time.Second
 	maxKept  = 8192
+	// allCopies bounds the memory of indexes.
+	allCopies = 32 << 20
 )
 
 // An Opener opens applications' files, and keeps each open for a few seconds. Opening one safely costs more than
@@ -21,8 +24,9 @@ const (
 // It gives out a kept file only under the directory and name that were checked, and only while the file is unchanged.
 // When it is full, it keeps no more: in a wave over too many files, the least recently used is the next to be wanted.
 type Opener struct {
-	most int
-	life time.Duration
+	most   int
+	life   time.Duration
+	memory *semaphore.Weighted
 
 	mu   sync.Mutex
 	kept map[place]*File
@@ -32,7 +36,7 @@ type Opener struct {
 func NewOpener() *Opener {
 	var descriptors unix.Rlimit
 	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &descriptors) // or else nothing is kept
-	return &Opener{most: int(min(descriptors.Cur/8, maxKept)), life: keepOpen, kept: map[place]*File{}}
+	return &Opener{most: int(min(descriptors.Cur/8, maxKept)), life: keepOpen, memory: semaphore.NewWeighted(allCopies), kept: map[place]*File{}}
 }
 
 // Open gets a file by its absolute path.
@@ -67,21 +71,35 @@ func (o *Opener) Find(dirs Files, name string) (*File, error) {
 	return nil, failure
 }
 
+// Again gets a file that the caller has released a moment ago, in the same request.
+func (o *Opener) Again(released *File) (*File, error) {
+	if file := o.take(released.place); file != nil {
+		return file, nil
+	}
+	return o.open(released.place)
+}
+
+// take returns nil if no such file is kept.
+func (o *Opener) take(p place) *File {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	file := o.kept[p]
+	if file != nil {
+		file.users.Add(1)
+	}
+	return file
+}
+
 // reuse returns nil if the file must be opened.
 func (o *Opener) reuse(p place) *File {
-	o.mu.Lock()
-	file := o.kept[p]
+	file := o.take(p)
 	if file == nil {
-		o.mu.Unlock()
 		return nil
 	}
-	file.users.Add(1)
-	o.mu.Unlock()
-
 	if now, err := file.stat(); err == nil && now == file.opened {
 		return file
 	}
-	o.drop(p, file)
+	o.drop(file)
 	file.Release()
 	return nil
 }
@@ -96,17 +114,17 @@ func (o *Opener) open(p place) (*File, error) {
 	// One that was deleted while it was being opened would never be seen to change.
 	if o.kept[p] == nil && len(o.kept) < o.most && file.opened.links > 0 {
 		file.users.Add(1)
-		file.expiry = time.AfterFunc(o.life, func() { o.drop(p, file) })
+		file.memory, file.expiry = o.memory, time.AfterFunc(o.life, func() { o.drop(file) })
 		o.kept[p] = file
 	}
 	return file, nil
 }
 
-func (o *Opener) drop(p place, file *File) {
+func (o *Opener) drop(file *File) {
 	o.mu.Lock()
-	isKept := o.kept[p] == file
+	isKept := o.kept[file.place] == file
 	if isKept {
-		delete(o.kept, p)
+		delete(o.kept, file.place)
 		file.expiry.Stop()
 	}
 	o.mu.Unlock()

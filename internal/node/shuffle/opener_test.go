@@ -10,6 +10,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
 
 // A shelf is one application's directory.
@@ -118,7 +120,43 @@ func TestKeptFilesAreBounded(t *testing.T) {
 		if busy.Release(); !isClosed(busy) || isClosed(s.borrow("surplus")) {
 			t.Error("want the busy file closed by its last user, and room for another")
 		}
+		again, err := s.Again(idle)
+		must(t, err)
+		defer again.Release()
+		if contents(t, again) != "idle" {
+			t.Error("a file that has expired cannot be had again")
+		}
 	})
+}
+
+func TestCopiesAreBoundedAndNeverStale(t *testing.T) {
+	s := newShelf(t, "one", "two")
+	s.memory = semaphore.NewWeighted(5)
+	read := func(name string) (text string, copied bool) {
+		file := s.get(name)
+		defer file.Release()
+		file.Memorize()
+		return contents(t, file), file.copied.Load() != nil
+	}
+	want := func(name, text string, copied bool) {
+		t.Helper()
+		if got, isCopy := read(name); got != text || isCopy != copied {
+			t.Errorf("%s has %q, from a copy: %t", name, got, isCopy)
+		}
+	}
+	fresh := s.borrow("one")
+	synctest.Test(t, func(*testing.T) { fresh.Memorize() }) // on a clock that is behind the file's
+	if fresh.copied.Load() != nil {
+		t.Error("a file that could change unnoticed was copied")
+	}
+	time.Sleep(settled)
+	want("one", "one", true)
+	want("two", "two", false)
+	must(t, os.WriteFile(s.in("one"), []byte("ONE"), 0o600))
+	if got := contents(t, s.borrow("one")); got != "ONE" {
+		t.Errorf("after a write in place, it has %q", got)
+	}
+	want("two", "two", true)
 }
 
 func TestFilesExpireUnderTheirReaders(t *testing.T) {

@@ -15,6 +15,9 @@ import (
 
 const protocolName, protocolVersion = "mapreduce", "1.0.0"
 
+// numbersRoom is what the header of a part usually needs besides its attempt's id.
+const numbersRoom = 16
+
 // A fetch asks for one reducer's part of some maps' output.
 type fetch struct {
 	job       string
@@ -63,7 +66,7 @@ func (s *Service) answer(conn *shuffle.Conn, port int, request *http.Request) (k
 		if parts[i], err = s.findPart(app.Files, attempt, f.reducer); err != nil {
 			return false, refusef(http.StatusInternalServerError, "The output of %.100q cannot be served: %v", attempt, err)
 		}
-		headers[i] = writable.AppendStrings(nil, []byte(attempt))
+		headers[i] = writable.AppendStrings(make([]byte, 0, len(attempt)+numbersRoom), []byte(attempt))
 		for _, number := range []int64{parts[i].stored, parts[i].raw, f.reducer} {
 			headers[i] = writable.AppendCount(headers[i], number)
 		}
@@ -72,7 +75,7 @@ func (s *Service) answer(conn *shuffle.Conn, port int, request *http.Request) (k
 	keep = f.keepAlive || s.settings.KeepAlive
 	headers[0] = append(replyHead(http.StatusOK, length, keep, "ReplyHash: "+sign(app.Secret, hash)+"\r\n"), headers[0]...)
 	for i, p := range parts {
-		if err := s.sendPart(conn, headers[i], app.Files, p); err != nil {
+		if err := s.sendPart(conn, headers[i], p); err != nil {
 			return false, err
 		}
 	}

@@ -22,7 +22,7 @@ const (
 
 // A part is what one map has for one reducer.
 type part struct {
-	path                string
+	data                *shuffle.File // released, so that a connection holds one at a time however many it asks for
 	offset, raw, stored int64
 }
 
@@ -35,6 +35,7 @@ func (s *Service) findPart(files shuffle.Files, attempt string, reducer int64) (
 		return part{}, err
 	}
 	defer index.Release()
+	index.Memorize()
 	var p part
 	if err = index.Vet(checkIndex); err == nil {
 		p, err = readRecord(index, index.Size(), reducer)
@@ -47,8 +48,8 @@ func (s *Service) findPart(files shuffle.Files, attempt string, reducer int64) (
 		return part{}, err
 	}
 	defer data.Release()
-	if p.path = data.Name(); min(p.offset, p.raw, p.stored) < 0 || p.stored > data.Size()-p.offset {
-		return part{}, fmt.Errorf("%s has %d bytes, and its index wants %d from %d", p.path, data.Size(), p.stored, p.offset)
+	if p.data = data; min(p.offset, p.raw, p.stored) < 0 || p.stored > data.Size()-p.offset {
+		return part{}, fmt.Errorf("%s has %d bytes, and its index wants %d from %d", data.Name(), data.Size(), p.stored, p.offset)
 	}
 	return p, nil
 }
@@ -83,9 +84,8 @@ func readRecord(index io.ReaderAt, size, reducer int64) (part, error) {
 	return part{offset: field(0), raw: field(1), stored: field(2)}, nil
 }
 
-// sendPart gets the file again, so that a connection holds one at a time however many it asks for.
-func (s *Service) sendPart(conn *shuffle.Conn, head []byte, files shuffle.Files, p part) error {
-	data, err := s.opener.Open(files, p.path)
+func (s *Service) sendPart(conn *shuffle.Conn, head []byte, p part) error {
+	data, err := s.opener.Again(p.data)
 	if err != nil {
 		return err
 	}

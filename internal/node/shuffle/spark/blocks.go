@@ -33,7 +33,6 @@ func (e executor) mapFile(b wire.Block, suffix string) string {
 	return e.path("shuffle_" + strconv.Itoa(int(b.Set)) + "_" + strconv.FormatInt(b.Map, 10) + "_0." + suffix)
 }
 
-// openBlock keeps no copy of an index: a read from the page cache is cheap, and is never stale after a task's retry.
 func (e executor) openBlock(b wire.Block) (segment, error) {
 	if b.Cached {
 		file, err := e.open(e.path(fmt.Sprintf("rdd_%d_%d", b.Set, b.Map)))
@@ -74,6 +73,7 @@ func (e executor) findBlock(b wire.Block) (start, end int64, _ error) {
 		return 0, 0, err
 	}
 	defer index.Release()
+	index.Memorize()
 	var ends [2]int64
 	if b.To == b.From+1 {
 		err = readEntries(index, b.From, ends[:])

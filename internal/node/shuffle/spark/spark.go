@@ -3,7 +3,7 @@
 // Each connection has one goroutine, which answers its requests in order and uses one file at a time.
 // A connection belongs to one application: the one that it proves, or without authentication the first that it names.
 // Whatever it sends, it reaches only files in that application's directories. An executor's registration
-// is durable before it is answered, and all else is read from the disk when it is asked for.
+// is durable before it is answered, and all else is as the disk has it when it is asked for.
 package spark
 
 import (
