@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"os/user"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -68,4 +69,11 @@ func AsContainerUser(t testing.TB, cmd *exec.Cmd) {
 	nobody, err := user.Lookup("nobody")
 	must(t, err)
 	cmd.Env = append(cmd.Environ(), fmt.Sprintf("%s=%s:%s", keeperUserEnv, nobody.Uid, nobody.Gid))
+}
+
+// EnvWithout returns the environment, less the variables whose names start so.
+func EnvWithout(prefixes ...string) []string {
+	return slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
+	})
 }

@@ -6,8 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
-	"strings"
 	"testing"
 )
 
@@ -104,11 +102,4 @@ func InstallFlink(t testing.TB) Flink {
 		WordCount: filepath.Join(home, "examples", "flink-examples-streaming-WordCount.jar"),
 		Env:       append(EnvWithout("FLINK_", "HADOOP_", "YARN_"), "FLINK_LOG_DIR="+dir),
 	}
-}
-
-// EnvWithout returns the environment, less the variables whose names start so.
-func EnvWithout(prefixes ...string) []string {
-	return slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
-	})
 }

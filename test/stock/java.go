@@ -13,6 +13,9 @@ import (
 // quickJVM trades peak speed, which no test runs long enough to reach, for a fast and small start.
 var quickJVM = []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"}
 
+// unverified has a JVM start sooner.
+var unverified = []string{"-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"}
+
 // A Classpath is a list of directories and jars that Java classes can be run from.
 type Classpath []string
 
@@ -123,4 +126,21 @@ func hostsFile(t testing.TB) string {
 	self, err := os.Hostname()
 	must(t, err)
 	return "127.0.0.1 localhost " + self + "\n"
+}
+
+// ContainerJVM returns options that have a JVM of any user start quickly, and resolve no name beyond loopback.
+func ContainerJVM(t testing.TB) string {
+	t.Helper()
+	dir := OpenDir(t)
+	writeFiles(t, dir, map[string]string{"hosts": hostsFile(t)})
+	return strings.Join(slices.Concat(quickJVM, unverified, []string{"-Djdk.net.hosts.file=" + filepath.Join(dir, "hosts")}), " ")
+}
+
+func javaHome(t testing.TB) string {
+	t.Helper()
+	java, err := exec.LookPath("java")
+	must(t, err)
+	java, err = filepath.EvalSymlinks(java)
+	must(t, err)
+	return filepath.Dir(filepath.Dir(java))
 }

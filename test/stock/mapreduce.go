@@ -98,26 +98,6 @@ func (m MapReduce) java(t testing.TB, confDir string, args []string) *exec.Cmd {
 	return cmd
 }
 
-// unverified has a JVM start sooner.
-var unverified = []string{"-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"}
-
-// ContainerJVM returns options that have a JVM of any user start quickly, and resolve no name beyond loopback.
-func ContainerJVM(t testing.TB) string {
-	t.Helper()
-	dir := OpenDir(t)
-	writeFiles(t, dir, map[string]string{"hosts": hostsFile(t)})
-	return strings.Join(slices.Concat(quickJVM, unverified, []string{"-Djdk.net.hosts.file=" + filepath.Join(dir, "hosts")}), " ")
-}
-
-func javaHome(t testing.TB) string {
-	t.Helper()
-	java, err := exec.LookPath("java")
-	must(t, err)
-	java, err = filepath.EvalSymlinks(java)
-	must(t, err)
-	return filepath.Dir(filepath.Dir(java))
-}
-
 // A Corpus is input for a word count, with its answer.
 type Corpus struct {
 	// Dir holds only the files, which every user may read. Each has every word.

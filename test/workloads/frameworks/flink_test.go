@@ -14,7 +14,7 @@ func TestFlinkApplicationUnderDev(t *testing.T) {
 	showLogsOnFailure(t, dir)
 	// No node has room for both the JobManager and the TaskManager.
 	dev := []string{"dev", "--dir", dir, "--nodes", "2", "--memory", "1536m", "--vcores", "2", "--", flink.Run, "run", "-t", "yarn-application"}
-	cmd := stock.Command(t, stock.Binary(t), slices.Concat(dev, flinkWordCount(flink, corpus, out))...)
+	cmd := stock.BobbinCommand(t, slices.Concat(dev, flinkWordCount(flink, corpus, out))...)
 	cmd.Env = slices.Concat(flink.Env, []string{"HADOOP_HOME=" + stock.HadoopHome(t)})
 	start(t, cmd).succeed()
 

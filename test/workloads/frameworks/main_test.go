@@ -12,18 +12,15 @@ import (
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/client"
+	"github.com/bobbin-cluster/bobbin/test/internal/check"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
 func TestMain(m *testing.M) { stock.MainIsolated(m) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = check.OK
 
 // A site is a running cluster, as its client sees it.
 type site struct {
@@ -34,9 +31,7 @@ type site struct {
 func openSite(t *testing.T, dir string) site {
 	t.Helper()
 	confDir := filepath.Join(dir, "conf")
-	c, err := client.New(client.Config{Dir: confDir})
-	must(t, err)
-	t.Cleanup(func() { must(t, c.Close()) })
+	c := drive.Connect(t, confDir)
 	return site{c, dir, confDir}
 }
 

@@ -21,7 +21,7 @@ func TestMapReduceUnderDev(t *testing.T) {
 	must(t, os.Symlink(stock.Binary(t), link))
 	must(t, os.Rename(corpus.Dir, filepath.Join(work, "in")))
 	// The ApplicationMaster leaves no room for a task on its node.
-	cmd := stock.Command(t, stock.Binary(t), "dev", "--dir", dir, "--nodes", "2", "--memory", "1536m", "--",
+	cmd := stock.BobbinCommand(t, "dev", "--dir", dir, "--nodes", "2", "--memory", "1536m", "--",
 		link, "jar", mr.Examples, "wordcount", "-Dmapreduce.job.reduces=2", "in", "out")
 	cmd.Env, cmd.Dir = append(stock.EnvWithout("HADOOP_", "YARN_", "JAVA_HOME"), "HADOOP_HOME=hadoop"), work
 	wantIn(t, start(t, cmd).succeed(), `Submitted application application_`, `completed successfully`)

@@ -19,18 +19,14 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/bobbin-cluster/bobbin/internal/config"
+	"github.com/bobbin-cluster/bobbin/test/internal/check"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
 func TestMain(m *testing.M) { stock.Main(m) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = check.OK
 
 // zone is neither UTC nor a whole number of hours from it, so that a time in the wrong zone shows.
 const zone = "TZ=Asia/Kolkata"

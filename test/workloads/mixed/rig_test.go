@@ -2,7 +2,6 @@
 package mixed
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,18 +10,15 @@ import (
 	"testing"
 
 	"github.com/bobbin-cluster/bobbin/client"
+	"github.com/bobbin-cluster/bobbin/test/internal/check"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
 func TestMain(m *testing.M) { stock.MainIsolated(m) }
 
-func must(t testing.TB, errs ...error) {
-	t.Helper()
-	if err := errors.Join(errs...); err != nil {
-		t.Fatal(err)
-	}
-}
+var must = check.OK
 
 // oneTaskToANode leaves room on each for one container of taskSize, and for an ApplicationMaster.
 var oneTaskToANode = stock.Settings{"yarn.nodemanager.resource.memory-mb": "1536"}
@@ -44,10 +40,7 @@ func startSite(t *testing.T, makers stock.Makers, settings stock.Settings) site 
 	s := site{Cluster: makers.Start(t, 2, shared.With(settings)), t: t}
 	stock.ShowLogsOnFailure(t, s.Dir)
 	s.AwaitListening(t)
-	var err error
-	s.client, err = client.New(client.Config{Dir: s.ConfDir})
-	must(t, err)
-	t.Cleanup(func() { must(t, s.client.Close()) })
+	s.client = drive.Connect(t, s.ConfDir)
 	s.awaitNodes(2)
 	return s
 }
@@ -62,7 +55,7 @@ func (s site) awaitNodes(running int) {
 
 // bobbin prepares a command of ann's.
 func (s site) bobbin(args ...string) *exec.Cmd {
-	cmd := stock.Command(s.t, stock.Binary(s.t), args...)
+	cmd := stock.BobbinCommand(s.t, args...)
 	cmd.Env = append(cmd.Environ(), "YARN_CONF_DIR="+s.ConfDir, "HADOOP_USER_NAME=ann")
 	return cmd
 }

@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/bobbin-cluster/bobbin/client"
+	"github.com/bobbin-cluster/bobbin/test/internal/check"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 )
 
@@ -21,15 +23,8 @@ func startSite(t *testing.T, nodes int, settings stock.Settings) site {
 	cluster := stock.StartCluster(t, stock.Bobbin, nodes, settings)
 	stock.ShowLogsOnFailure(t, cluster.Dir)
 	cluster.AwaitListening(t)
-	c, err := client.New(client.Config{Dir: cluster.ConfDir})
-	must(t, err)
-	t.Cleanup(func() { must(t, c.Close()) })
+	c := drive.Connect(t, cluster.ConfDir)
 	return site{cluster, c}
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = check.OK

@@ -17,6 +17,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/client"
 	"github.com/bobbin-cluster/bobbin/internal/explain"
 	"github.com/bobbin-cluster/bobbin/internal/files"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -45,10 +46,7 @@ func startSite(t *testing.T, settings stock.Settings, root string, system files.
 func (s site) client(t *testing.T, user string) *client.Client {
 	t.Helper()
 	t.Setenv("HADOOP_USER_NAME", user)
-	c, err := client.New(client.Config{Dir: s.ConfDir})
-	must(t, err)
-	t.Cleanup(func() { must(t, c.Close()) })
-	return c
+	return drive.Connect(t, s.ConfDir)
 }
 
 func running(t *testing.T, c *client.Client) []yarn.NodeReport {

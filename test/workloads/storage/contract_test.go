@@ -17,18 +17,14 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/internal/config"
 	"github.com/bobbin-cluster/bobbin/internal/files"
+	"github.com/bobbin-cluster/bobbin/test/internal/check"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 )
 
 // patient keeps a slow machine from passing for a server that hangs.
 var patient = stock.Settings{"bobbin.files.stall-timeout-ms": "600000", "bobbin.files.retry-ms": "300000"}
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = check.OK
 
 func open(t testing.TB, site stock.Settings, user, root string) files.System {
 	t.Helper()

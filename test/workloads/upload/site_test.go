@@ -18,6 +18,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/config"
 	"github.com/bobbin-cluster/bobbin/internal/files"
 	"github.com/bobbin-cluster/bobbin/internal/logstore"
+	"github.com/bobbin-cluster/bobbin/test/internal/check"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -29,12 +30,7 @@ const (
 
 func TestMain(m *testing.M) { stock.MainIsolated(m) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = check.OK
 
 // logs are what each container leaves. Two are longer than a block or a chunk of Hadoop's.
 var logs = func() map[string]string {
@@ -113,7 +109,7 @@ func logsOf(id yarn.ContainerID) map[string]string {
 func (s *site) awaitStatus(status string) {
 	s.t.Helper()
 	stock.Await(s.t, "the status "+status, func() bool {
-		report := stock.Output(s.t, stock.Command(s.t, stock.Binary(s.t), "application", "--conf", s.ConfDir, "-status", s.app.String()))
+		report := stock.Output(s.t, stock.BobbinCommand(s.t, "application", "--conf", s.ConfDir, "-status", s.app.String()))
 		return strings.Contains(report, "Log Aggregation Status : "+status+"\n")
 	})
 }
