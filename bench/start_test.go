@@ -20,6 +20,7 @@ import (
 
 var (
 	idleMemory       = report.Measure{Row: 50, Name: "Memory of an idle RM plus node", Unit: "MiB", Goals: map[report.Side]float64{report.Better: 10}}
+	idleAnonymous    = report.Measure{Row: 51, Name: "Of that, memory that no file backs", Unit: "MiB"}
 	firstApplication = report.Measure{Row: 60, Name: "Start to the first finished application", Unit: "ms", Goals: map[report.Side]float64{report.Better: 50}}
 )
 
@@ -48,7 +49,7 @@ func BenchmarkFirstApplication(b *testing.B) {
 	quick := side{name: report.Tuned, maker: stock.HadoopYARN, settings: eager, jvm: append([]string{"-Xmn256m"}, quickJVM...)}
 	inTurn(b, []side{bobbin, shipped, quick}, func(b *testing.B, s side) {
 		var samples []float64
-		for cluster := range coldClusters(b, s) {
+		for cluster := range coldClusters(b, s, coldStarts) {
 			samples = append(samples, milliseconds(cluster.took))
 		}
 		record(b, firstApplication, s, samples...)
@@ -56,24 +57,28 @@ func BenchmarkFirstApplication(b *testing.B) {
 }
 
 // BenchmarkIdleMemory weighs both daemons after that application. It adds up their proportional set
-// sizes, so a page that they share, of Bobbin's binary or of the JVM, counts once.
+// sizes, so a page that they share, of Bobbin's binary or of the JVM, counts once. Nothing else should be running either.
 func BenchmarkIdleMemory(b *testing.B) {
 	small := side{name: report.Tuned, maker: stock.HadoopYARN, settings: eager, jvm: append([]string{
 		"-Xint", "-Xms8m", "-Xmx64m", "-Xmn2m", "-Xss256k", "-XX:MinHeapFreeRatio=10", "-XX:MaxHeapFreeRatio=20", "-XX:TrimNativeHeapInterval=1000",
 	}, quickJVM...)}.with(stock.Settings{"yarn.resourcemanager.nodemanagers.heartbeat-interval-ms": "1000"})
 	inTurn(b, []side{bobbin, shipped, small}, func(b *testing.B, s side) {
+		starts := coldStarts
 		if s.name == report.Tuned {
 			b.Setenv("MALLOC_ARENA_MAX", "1")
+			starts = 3 // as an interpreter is slow
 		}
-		var samples []float64
-		for cluster := range coldClusters(b, s) {
+		var whole, anonymous []float64
+		for cluster := range coldClusters(b, s, starts) {
 			time.Sleep(settling)
 			stock.Await(b, "the node's children to end", func() bool { return !hasChildren(b, cluster.node.PID()) })
 			rm, node := memoryOf(b, cluster.rm.PID()), memoryOf(b, cluster.node.PID())
-			b.Logf("resident sets of %d and %d MiB, of which %d and %d are in no file", rm.Rss>>20, node.Rss>>20, rm.Anonymous>>20, node.Anonymous>>20)
-			samples = append(samples, float64(rm.Pss+node.Pss)/(1<<20))
+			b.Logf("resident sets of %d and %d MiB", rm.Rss>>20, node.Rss>>20)
+			whole = append(whole, float64(rm.Pss+node.Pss)/(1<<20))
+			anonymous = append(anonymous, float64(rm.Anonymous+node.Anonymous)/(1<<20))
 		}
-		record(b, idleMemory, s, samples...)
+		record(b, idleAnonymous, s, anonymous...)
+		record(b, idleMemory, s, whole...)
 	})
 }
 
@@ -84,12 +89,12 @@ type coldCluster struct {
 }
 
 // coldClusters yields one at a time. An earlier one has filled the page cache, and a tuned Hadoop's archives.
-func coldClusters(b *testing.B, s side) iter.Seq[coldCluster] {
+func coldClusters(b *testing.B, s side, count int) iter.Seq[coldCluster] {
 	production, finisher := forColdRuns(b, s), buildFinisher(b)
 	production.Nodes = 1
 	ofRM, ofNode := newArchive(b), newArchive(b)
 	return func(yield func(coldCluster) bool) {
-		for run := range 1 + coldStarts {
+		for run := range 1 + count {
 			site, daemons := production.Prepare(b)
 			if s.name == report.Tuned {
 				daemons = [][]string{ofRM.given(daemons[0]), ofNode.given(daemons[1])}
