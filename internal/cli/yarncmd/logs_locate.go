@@ -79,7 +79,7 @@ func (run *logsRun) locate(ctx context.Context) (containers []logprint.Container
 
 	sweep.Known = records(containers, func(c logprint.Container) yarn.ContainerID { return c.ID })
 	forgotten := sweep.Onward || slices.ContainsFunc(sweep.Sought, func(id yarn.ContainerID) bool { return !slices.Contains(sweep.Known, id) })
-	whole := !run.has("am") && !run.has("containerId")
+	whole := run.wantsAll()
 	forgotten = forgotten || whole && run.ended && slices.ContainsFunc(run.standing.Outstanding(), func(node yarn.NodeID) bool {
 		return !slices.ContainsFunc(containers, func(c logprint.Container) bool { return c.Node == node })
 	})
@@ -99,6 +99,9 @@ func (run *logsRun) locate(ctx context.Context) (containers []logprint.Container
 	}
 	return containers, over, nil
 }
+
+// wantsAll is false if the command line picks out containers.
+func (run *logsRun) wantsAll() bool { return !run.has("am") && !run.has("containerId") }
 
 // isOn compares as the store names nodes, which is all that is known of some.
 func (run *logsRun) isOn(node yarn.NodeID) bool {

@@ -49,7 +49,7 @@ func (run *logsRun) openStore(ctx context.Context) error {
 		}
 	}
 	run.store, run.rolls = logstore.NewSource(settings, caller, owner, run.application), settings.RollInterval > 0
-	run.store.Whole = !run.has("am") && !run.has("containerId")
+	run.store.Whole = run.wantsAll()
 	return nil
 }
 
@@ -118,7 +118,7 @@ func (run *logsRun) uploadedAttempts() (attempts []yarn.AttemptReport) {
 // warnOfUploads names the files that cannot be read and the nodes that are amiss, where no gap has. It reports whether logs are missing for that.
 func (run *logsRun) warnOfUploads() (lost bool) {
 	gaps := run.printer.Gaps()
-	whole := !run.has("am") && !run.has("containerId")
+	whole := run.wantsAll()
 	if whole || len(run.located) == 0 {
 		for _, doubt := range run.uploads.Doubts {
 			if !slices.ContainsFunc(gaps, func(g logprint.Gap) bool { return strings.Contains(g.Err.Error(), doubt.Error()) }) {
