@@ -28,6 +28,8 @@ done
 "$native" completion bash | put 644 usr/share/bash-completion/completions/bobbin
 "$native" completion zsh | put 644 usr/share/zsh/vendor-completions/_bobbin
 "$native" completion fish | put 644 usr/share/fish/vendor_completions.d/bobbin.fish
+gzip -9n <bobbin.1 | put 644 usr/share/man/man1/bobbin.1.gz
+put 644 usr/share/lintian/overrides/bobbin <<<'bobbin: statically-linked-binary [usr/bin/bobbin]'
 
 doc=usr/share/doc/bobbin
 for page in ../../{README.md,docs/*,deploy/README.md,deploy/alerts.yml}; do

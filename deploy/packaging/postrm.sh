@@ -2,7 +2,7 @@
 set -e
 
 if [ "$1" = purge ]; then
-	if [ -x /usr/bin/deb-systemd-helper ]; then
+	if command -v deb-systemd-helper >/dev/null; then
 		deb-systemd-helper purge bobbin-resourcemanager.service bobbin-nodemanager.service >/dev/null || true
 	fi
 	# Either may be a disk of its own, which can be emptied but not removed.
