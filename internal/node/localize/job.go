@@ -70,8 +70,12 @@ func (r reply) err() error {
 
 func init() {
 	if process.HasRole(childRole) {
-		_ = serveNode() // the node learns of a failure from the socket
-		os.Exit(1)
+		// This goroutine is locked to its thread, so each of its turns would have to wake that.
+		go func() {
+			_ = serveNode() // the node learns of a failure from the socket
+			os.Exit(1)
+		}()
+		select {}
 	}
 }
 

@@ -1,7 +1,11 @@
 package localize
 
 import (
+	"bytes"
+	"encoding/gob"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -75,6 +79,31 @@ func TestChildrenAreReusedWhateverTheirUserDoesToThem(t *testing.T) {
 	must(t, first.Kill())
 	if prepare() == first {
 		t.Error("a dead child was kept")
+	}
+}
+
+func TestAnOrderMayBeLargerThanTheSocket(t *testing.T) {
+	s := otherUsersSite(t)
+	want := bytes.Repeat([]byte("script\n"), 1<<20)
+	for _, name := range []string{"by a new child", "by the same"} {
+		work := WorkDir{Path: filepath.Join(s.dir, name), Files: map[string][]byte{"large": want}}
+		must(t, s.cache.options.Workers.Prepare(t.Context(), s.client, work))
+		if got, err := os.ReadFile(filepath.Join(work.Path, "large")); err != nil || !bytes.Equal(got, want) {
+			t.Errorf("%s: got %d bytes of %d, and %v", name, len(got), len(want), err)
+		}
+	}
+}
+
+func TestAJobThatAChildHasReadIsNotRepeated(t *testing.T) {
+	s := otherUsersSite(t)
+	workers := s.cache.options.Workers
+	must(t, workers.Prepare(t.Context(), s.client, WorkDir{Path: filepath.Join(s.dir, "first")}))
+	workers.mu.Lock()
+	workers.idle[0].expiry.Stop()
+	workers.idle[0].replies = gob.NewDecoder(bytes.NewReader(nil)) // as from one that dies at its work
+	workers.mu.Unlock()
+	if err := workers.Prepare(t.Context(), s.client, WorkDir{Path: filepath.Join(s.dir, "second")}); !errors.Is(err, io.EOF) {
+		t.Errorf("got %v, not the child's end", err)
 	}
 }
 

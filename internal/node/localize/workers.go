@@ -1,8 +1,10 @@
 package localize
 
 import (
+	"bytes"
 	"context"
 	"encoding/gob"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -72,48 +74,42 @@ func (w *Workers) run(ctx context.Context, user *syscall.Credential, j job, dir 
 	if user == nil {
 		return j.do(ctx, dir)
 	}
-	c, err := w.take(ctx, user)
-	if err != nil {
-		return 0, fmt.Errorf("starting a process as uid %d: %w", user.Uid, err)
-	}
-	r, err := c.ask(ctx, order{user, j}, dir)
-	if err != nil {
-		c.end()
-		if ctx.Err() != nil {
-			return 0, ctx.Err()
-		}
-		return 0, fmt.Errorf("the process working as uid %d failed (%s): %w", user.Uid, c.cmd.ProcessState, err)
-	}
-	w.keep(c)
-	return r.Bytes, r.err()
-}
-
-func (w *Workers) take(ctx context.Context, user *syscall.Credential) (*child, error) {
 	for ctx.Err() == nil {
-		c := w.takeIdle(func(c *child) bool {
-			return c.user.Uid == user.Uid && c.user.Gid == user.Gid && slices.Equal(c.user.Groups, user.Groups)
-		})
-		if c == nil {
-			return startChild(user)
+		c := w.takeIdle(user)
+		reused := c != nil
+		if !reused {
+			var err error
+			if c, err = startChild(user); err != nil {
+				return 0, fmt.Errorf("starting a process as uid %d: %w", user.Uid, err)
+			}
 		}
-		c.expiry.Stop()
-		// Its user may have killed it. An empty job finds that out, and is safe to repeat.
-		if _, err := c.ask(ctx, order{User: user}, nil); err == nil {
-			return c, nil
+		r, err := c.ask(ctx, order{user, j}, dir)
+		if err == nil {
+			w.keep(c)
+			return r.Bytes, r.err()
 		}
 		c.end()
+		// Its user may have killed an idle child. These errors mean that it had not read the order, so nothing is done twice.
+		unread := errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET)
+		if ctx.Err() == nil && (!reused || !unread) {
+			return 0, fmt.Errorf("the process working as uid %d failed (%s): %w", user.Uid, c.cmd.ProcessState, err)
+		}
 	}
-	return nil, ctx.Err()
+	return 0, ctx.Err()
 }
 
-func (w *Workers) takeIdle(match func(*child) bool) *child {
+// takeIdle returns nil if the user has no child waiting.
+func (w *Workers) takeIdle(user *syscall.Credential) *child {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	i := slices.IndexFunc(w.idle, match)
+	i := slices.IndexFunc(w.idle, func(c *child) bool {
+		return c.user.Uid == user.Uid && c.user.Gid == user.Gid && slices.Equal(c.user.Groups, user.Groups)
+	})
 	if i < 0 {
 		return nil
 	}
 	c := w.idle[i]
+	c.expiry.Stop()
 	w.idle = slices.Delete(w.idle, i, i+1)
 	return c
 }
@@ -145,7 +141,8 @@ type child struct {
 	user    *syscall.Credential
 	cmd     *exec.Cmd
 	socket  *net.UnixConn
-	orders  *gob.Encoder
+	orders  *gob.Encoder // into unsent
+	unsent  bytes.Buffer
 	replies *gob.Decoder
 	expiry  *time.Timer
 }
@@ -176,22 +173,17 @@ func startChild(user *syscall.Credential) (*child, error) {
 		_ = socket.Close()
 		return nil, err
 	}
-	return &child{user: user, cmd: cmd, socket: socket, orders: gob.NewEncoder(socket), replies: gob.NewDecoder(socket)}, nil
+	c := &child{user: user, cmd: cmd, socket: socket, replies: gob.NewDecoder(socket)}
+	c.orders = gob.NewEncoder(&c.unsent)
+	return c, nil
 }
 
 // ask sends an order and awaits its reply. After an error the child is of no more use.
 func (c *child) ask(ctx context.Context, o order, dir *os.File) (r reply, err error) {
-	var rights []byte
-	if dir != nil {
-		rights = unix.UnixRights(int(dir.Fd()))
-	}
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		if _, _, err = c.socket.WriteMsgUnix([]byte{0}, rights, nil); err == nil {
-			err = c.orders.Encode(o)
-		}
-		if err == nil {
+		if err = c.send(o, dir); err == nil {
 			err = c.replies.Decode(&r)
 		}
 	}()
@@ -207,6 +199,25 @@ func (c *child) ask(ctx context.Context, o order, dir *os.File) (r reply, err er
 			return reply{}, ctx.Err()
 		}
 	}
+}
+
+// send writes all but a large order at once, so that the child wakes once for it.
+func (c *child) send(o order, dir *os.File) error {
+	var rights []byte
+	if dir != nil {
+		rights = unix.UnixRights(int(dir.Fd()))
+	}
+	c.unsent.Reset()
+	c.unsent.WriteByte(0)
+	if err := c.orders.Encode(o); err != nil {
+		return err
+	}
+	sent, _, err := c.socket.WriteMsgUnix(c.unsent.Bytes(), rights, nil)
+	if err == nil {
+		c.unsent.Next(sent)
+		_, err = c.unsent.WriteTo(c.socket)
+	}
+	return err
 }
 
 func (c *child) end() {
