@@ -103,7 +103,6 @@ func (n *Node) admit(nm token.NM, grant *pb.ContainerTokenIdentifier, wire *pb.L
 	changes := n.aggregation.admit(grant, wire, context.Credentials)
 	l := &launch{container: c, context: context, saved: n.journal.Append(append(changes, c.app.save(), c.save(), payload)...)}
 	n.walk(c, l.run)
-	nudge(n.changed)
 	return l, nil
 }
 

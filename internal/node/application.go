@@ -22,6 +22,17 @@ type application struct {
 
 func (a *application) save() store.Change { return put(applicationKeys+a.id.String(), a.record) }
 
+// applicationUsers returns the user of each unfinished application.
+func (n *Node) applicationUsers() map[yarn.ApplicationID]string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	users := map[yarn.ApplicationID]string{}
+	for id, app := range n.applications {
+		users[id] = app.record.User
+	}
+	return users
+}
+
 // setUp finds the application's user, if no container has yet.
 func (n *Node) setUp(app *application) error {
 	app.setup.Lock()

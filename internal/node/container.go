@@ -3,6 +3,8 @@ package node
 import (
 	"context"
 	"log/slog"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
@@ -51,6 +53,18 @@ func (n *Node) addContainerLocked(record *records.Container) *container {
 	c := n.newContainerLocked(record)
 	n.live[c.id] = c
 	return c
+}
+
+func (n *Node) liveContainers() []*container {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return slices.Collect(maps.Values(n.live))
+}
+
+func (n *Node) isLive(id yarn.ContainerID) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.live[id] != nil
 }
 
 func (c *container) save() store.Change { return put(containerKeys+c.id.String(), c.record) }

@@ -3,7 +3,6 @@ package node
 import (
 	"context"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
 	"sync/atomic"
@@ -170,23 +169,6 @@ func (n *Node) surveyDisk(disk disks.Dir) disks.Survey {
 
 // isShared reports whether an entry of an application's directory is for all of its containers to write.
 func isShared(entry string) bool { return entry != "filecache" && !disks.IsContainers(entry) }
-
-func (n *Node) liveContainers() []*container {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	return slices.Collect(maps.Values(n.live))
-}
-
-// applicationUsers returns the user of each unfinished application.
-func (n *Node) applicationUsers() map[yarn.ApplicationID]string {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	users := map[yarn.ApplicationID]string{}
-	for id, app := range n.applications {
-		users[id] = app.record.User
-	}
-	return users
-}
 
 // parentPID returns 0 for a container that is not running.
 func (c *container) parentPID() int {

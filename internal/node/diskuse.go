@@ -1,7 +1,6 @@
 package node
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -73,9 +72,7 @@ func (n *Node) diskUse(ctx context.Context, wanted func(yarn.ApplicationID) bool
 	ctx, cancel := context.WithTimeout(ctx, measureTime)
 	defer cancel()
 	users := n.applicationUsers()
-	ids := slices.SortedFunc(maps.Keys(users), func(a, b yarn.ApplicationID) int {
-		return cmp.Or(cmp.Compare(a.ClusterTimestamp, b.ClusterTimestamp), cmp.Compare(a.Sequence, b.Sequence))
-	})
+	ids := slices.SortedFunc(maps.Keys(users), yarn.ApplicationID.Compare)
 	for _, app := range n.retainedLogs() {
 		if _, listed := users[app.id]; !listed {
 			ids, users[app.id] = append(ids, app.id), ""

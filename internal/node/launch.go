@@ -2,6 +2,8 @@ package node
 
 import (
 	"fmt"
+	"path/filepath"
+	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/token"
@@ -72,6 +74,37 @@ func (l *launch) awaitSave() error {
 	l.listed = true
 	nudge(n.changed)
 	return nil
+}
+
+func (l *launch) start() error {
+	group, err := l.makeCgroup()
+	if err != nil {
+		return fmt.Errorf("making its cgroup: %w", err)
+	}
+	launched := time.Now()
+	l.process, err = process.Start(l.node.dirs.processDir(l.id), process.Spec{
+		Label:     l.id.String(),
+		Dir:       l.workDir(),
+		Argv:      process.Script(shell, filepath.Join(l.workDir(), scriptFile)),
+		Mark:      l.mark(),
+		User:      l.app.user,
+		KillDelay: l.node.settings.KillDelay,
+		Tethered:  l.node.tethers,
+		Cgroup:    string(group),
+	})
+	if err == nil {
+		l.noteLaunched()
+		l.usage.update(func(f *facts) { f.evidence.Launched, f.evidence.Download, f.seenAlive = launched, l.fetching, true })
+	}
+	return err
+}
+
+// noteLaunched keeps the command from running again if its process directory is lost.
+func (c *container) noteLaunched() {
+	c.node.mu.Lock()
+	defer c.node.mu.Unlock()
+	c.record.Launched = true
+	c.node.journal.Append(c.save())
 }
 
 // relaunch starts afresh a launch that the last node did not finish. It lets the

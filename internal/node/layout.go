@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
-	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -119,12 +117,12 @@ func allFailed(kind string, dirs disks.Dirs) error {
 }
 
 // checkReach finds at the start what would otherwise fail every container.
-func (l layout) checkReach(u users, log *slog.Logger) error {
+func (l layout) checkReach(u users, workers *localize.Workers, log *slog.Logger) error {
 	if !u.switches {
 		return nil
 	}
 	stranger := &syscall.Credential{Uid: 65534, Gid: 65534}
-	err := localize.CheckReach(context.Background(), cmp.Or(u.only, stranger), l.disks.Status().All().In(disks.Good, disks.Full).Paths())
+	err := workers.CheckReach(context.Background(), cmp.Or(u.only, stranger), l.disks.Status().All().In(disks.Good, disks.Full).Paths())
 	switch {
 	case err == nil:
 	case u.only == nil: // submitters may get in through a group
@@ -153,25 +151,9 @@ func claimPath(dir string, owner *syscall.Credential, names ...string) error {
 	last := len(names) - 1
 	for _, name := range names[:last] {
 		dir = filepath.Join(dir, name)
-		if err := claim(dir, nil, 0o755); err != nil {
+		if err := safedir.Claim(dir, nil, 0o755); err != nil {
 			return err
 		}
 	}
-	return claim(filepath.Join(dir, names[last]), owner, 0o700)
-}
-
-// claim makes path a real directory with this owner and mode.
-func claim(path string, owner *syscall.Credential, mode fs.FileMode) error {
-	if err := os.Mkdir(path, mode); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	dir, err := os.OpenFile(path, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
-	if err != nil {
-		return err
-	}
-	uid, gid := os.Geteuid(), -1
-	if owner != nil {
-		uid, gid = int(owner.Uid), int(owner.Gid)
-	}
-	return errors.Join(dir.Chown(uid, gid), dir.Chmod(mode), dir.Close())
+	return safedir.Claim(filepath.Join(dir, names[last]), owner, 0o700)
 }

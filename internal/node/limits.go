@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -45,13 +43,9 @@ type limits struct {
 	kernelKilled time.Time
 }
 
-func newLimits(n *Node) (*limits, error) {
-	machine, err := measureMachine(os.DirFS("/"))
-	if err != nil {
-		return nil, err
-	}
+func newLimits(n *Node, machine yarn.Resources) (l *limits, err error) {
 	warnOfExcess(n.log, n.settings.Resources, machine)
-	l := &limits{Limits: n.settings.Limits, node: n, unwanted: map[cgroup.Group]yarn.ContainerID{}, kernelKills: memory.KernelKills()}
+	l = &limits{Limits: n.settings.Limits, node: n, unwanted: map[cgroup.Group]yarn.ContainerID{}, kernelKills: memory.KernelKills()}
 	l.Interval, l.CPUPercent = cmp.Or(l.Interval, defaultSampleInterval), cmp.Or(l.CPUPercent, 100)
 	l.cores = float64(machine.VCores) * float64(l.CPUPercent) / 100
 	l.shareCoresAmong(offer(n.settings.Resources, machine).VCores)
@@ -145,10 +139,7 @@ func (l *limits) run() {
 }
 
 func (l *limits) sampleAll() {
-	l.node.mu.Lock()
-	live := slices.Collect(maps.Values(l.node.live))
-	l.node.mu.Unlock()
-	for _, c := range live {
+	for _, c := range l.node.liveContainers() {
 		c.usage.sampleSoon()
 	}
 }
@@ -180,10 +171,7 @@ func (l *limits) removeUnwanted() {
 	unwanted := maps.Clone(l.unwanted)
 	l.mu.Unlock()
 	for group, id := range unwanted {
-		l.node.mu.Lock()
-		live := l.node.live[id] != nil
-		l.node.mu.Unlock()
-		if live {
+		if l.node.isLive(id) {
 			continue
 		}
 		err := group.Remove()

@@ -5,12 +5,19 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"os"
 	"path"
 	"runtime"
 	"strings"
 
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
+
+// Measure returns what this machine has, and what a node offers here if it is told nothing.
+func Measure() (machine, offered yarn.Resources, err error) {
+	machine, err = measureMachine(os.DirFS("/"))
+	return machine, offer(yarn.Resources{}, machine), err
+}
 
 // measureMachine returns the memory and cores that this process could use: the
 // machine's, or less where its own cgroup or one above it has a limit.

@@ -2,8 +2,6 @@ package node
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/bobbin-cluster/bobbin/internal/node/disks"
 	"github.com/bobbin-cluster/bobbin/internal/web/httpd"
@@ -49,9 +47,7 @@ func (n *Node) scrape(s *metrics.Scrape) {
 	n.auxiliary.scrape(s)
 	n.aggregation.scrape(s)
 
-	n.mu.Lock()
-	live := slices.Collect(maps.Values(n.live))
-	n.mu.Unlock()
+	live := n.liveContainers()
 	var granted yarn.Resources
 	var resident int64
 	for _, c := range live {

@@ -32,6 +32,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/access"
 	"github.com/bobbin-cluster/bobbin/internal/config"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/ipc"
+	"github.com/bobbin-cluster/bobbin/internal/node/localize"
 	"github.com/bobbin-cluster/bobbin/internal/node/logs"
 	"github.com/bobbin-cluster/bobbin/internal/node/process"
 	"github.com/bobbin-cluster/bobbin/internal/node/records"
@@ -178,7 +179,9 @@ func start(options Options, salvage bool) (_ *Node, err error) {
 	if n.dirs, err = newLayout(settings, n.log); err != nil {
 		return nil, err
 	}
-	if err := n.dirs.checkReach(n.users, n.log); err != nil {
+	workers := localize.NewWorkers(n.users.switches)
+	undo = append(undo, func() error { workers.Close(); return nil })
+	if err := n.dirs.checkReach(n.users, workers, n.log); err != nil {
 		return nil, err
 	}
 	if n.db, err = n.openStore(salvage); err != nil {
@@ -226,10 +229,10 @@ func start(options Options, salvage bool) (_ *Node, err error) {
 	if err := n.findUnclaimed(); err != nil {
 		return nil, fmt.Errorf("recovering from %s: %w", settings.StateDir, err)
 	}
-	if n.resources, err = newResources(n); err != nil {
+	if n.resources, err = newResources(n, workers); err != nil {
 		return nil, err
 	}
-	if n.limits, err = newLimits(n); err != nil {
+	if n.limits, err = newLimits(n, physical); err != nil {
 		return nil, err
 	}
 	n.glances = logs.NewSearcher(n.dirs.logs, maxGlances)

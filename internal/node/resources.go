@@ -20,12 +20,12 @@ type resources struct {
 	keyring     *keyring
 }
 
-func newResources(n *Node) (*resources, error) {
+func newResources(n *Node, workers *localize.Workers) (*resources, error) {
 	keyring, err := loadKeyring(n)
 	if err != nil {
 		return nil, fmt.Errorf("recovering from %s: %w", n.settings.StateDir, err)
 	}
-	settings, workers := n.settings.Cache, localize.NewWorkers(n.users.switches)
+	settings := n.settings.Cache
 	return &resources{node: n, workers: workers, keyring: keyring, relaunching: localize.NewTurns(maxUserRelaunches), cache: localize.NewCache(localize.Options{
 		Disks:        n.dirs.local,
 		GoodDisks:    n.dirs.goodLocal,

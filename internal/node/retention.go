@@ -2,10 +2,14 @@ package node
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/bobbin-cluster/bobbin/internal/node/disks"
 	"github.com/bobbin-cluster/bobbin/internal/node/records"
 	"github.com/bobbin-cluster/bobbin/internal/store"
 	"github.com/bobbin-cluster/bobbin/internal/web/ui"
@@ -14,6 +18,9 @@ import (
 
 // rememberDeletion is how long after logs were due to go the node can say what became of them.
 const rememberDeletion = 7 * 24 * time.Hour
+
+// logsSuffix follows an application's id in the name of the deletion of its logs.
+const logsSuffix = "/logs"
 
 // noteRetention records how long a finished application's logs are to stay.
 func (n *Node) noteRetention(id yarn.ApplicationID, user string) {
@@ -36,6 +43,69 @@ func (n *Node) retentionOf(id yarn.ApplicationID) *records.Retention {
 		return nil
 	}
 	return kept
+}
+
+// retained is the logs of one finished application.
+type retained struct {
+	id    yarn.ApplicationID
+	until time.Time
+	paths []string
+}
+
+// retainedLogs lists the logs that await their deletion, oldest first. Some may be gone already.
+func (n *Node) retainedLogs() (all []retained) {
+	const most = 100_000
+	err := scan(n, deletionKeys, func(key string, deletion *records.Deletion) error {
+		_, name, _ := strings.Cut(key, "/")
+		name, isLogs := strings.CutSuffix(name, logsSuffix)
+		if id, err := yarn.ParseApplicationID(name); isLogs && err == nil {
+			all = append(all, retained{id, time.UnixMilli(deletion.DueMillis), texts(deletion.Paths)})
+		}
+		if len(all) == most {
+			return errEnough
+		}
+		return nil
+	})
+	if err != nil {
+		n.log.Warn("cannot read which logs are retained", "error", err)
+	}
+	return all
+}
+
+// pruneLogs deletes finished applications' logs, oldest first, until a disk has
+// 2% of its size to spare. If it would be full even without them, they stay.
+// Logs that await their upload are not among them.
+func (n *Node) pruneLogs(d disks.Dir) {
+	dirs := n.dirs.disks.Status().Logs.On(d.Device).Paths()
+	if len(dirs) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(n.ctx, surveyTime)
+	defer cancel()
+	var doomed []retained
+	room := d.Room
+	for _, app := range n.retainedLogs() {
+		if room >= d.Total/50 || ctx.Err() != nil {
+			break
+		}
+		var use disks.Use
+		app.paths = slices.DeleteFunc(app.paths, func(path string) bool { return !slices.Contains(dirs, filepath.Dir(path)) })
+		for _, path := range app.paths {
+			use.Measure(ctx, path, nil)
+		}
+		if use.Bytes > 0 {
+			doomed, room = append(doomed, app), room+use.Bytes
+		}
+	}
+	if room < 0 && ctx.Err() == nil {
+		return
+	}
+	for _, app := range doomed {
+		n.log.Warn("deleting a finished application's logs early, as their disk is nearly full",
+			"application", app.id, "directories", app.paths, "due", app.until, "setting", d.Setting, "limit", d.Limit)
+		n.notePruning(app, d.Path)
+		n.remove(app.paths...)
+	}
 }
 
 func (n *Node) notePruning(app retained, fullDirectory string) {

@@ -123,9 +123,7 @@ func (n *Node) statusForAM(attempt yarn.AttemptID, id yarn.ContainerID) (*pb.Con
 		return nil, errNotHere(id)
 	case hasEnded:
 		if record, err := n.read(id, ended); !errors.Is(err, store.ErrNotFound) { // else forgotten just now
-			status := pb.FromContainerStatus(statusOf(record.Grant, record.End))
-			status.Evidence = record.End.GetEvidence()
-			return status, nil
+			return containerStatus(record), nil
 		}
 	}
 	return nil, yarn.ErrRefused.Withf("Container %s was recently stopped on node manager.", id)

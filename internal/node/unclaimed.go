@@ -94,7 +94,7 @@ func (n *Node) dropUnclaimedLocked(ids []yarn.ApplicationID) {
 			}
 			if len(u.logs) > 0 && n.ctx.Err() == nil {
 				n.noteRetention(id, "")
-				n.removeAfter(n.settings.LogRetention, id.String()+"/logs", u.logs...)
+				n.removeAfter(n.settings.LogRetention, id.String()+logsSuffix, u.logs...)
 			}
 		}
 	})

@@ -14,9 +14,6 @@ import (
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
-// logsSuffix follows an application's id in the name of the deletion of its logs.
-const logsSuffix = "/logs"
-
 // saveViewers keeps who may read an application's logs. As in Hadoop, its first container on the node decides.
 func saveViewers(app *application, launch *pb.LaunchContext) store.Change {
 	return put(viewersKeys+app.id.String(), &records.Viewers{User: app.record.User, Acl: []byte(launch.ACL(pb.AccessType_ACCESS_TYPE_VIEW_APP))})

@@ -2,13 +2,10 @@ package node
 
 import (
 	"context"
-	"fmt"
 	"path/filepath"
 	"sync"
 	"time"
 
-	"github.com/bobbin-cluster/bobbin/internal/node/cgroup"
-	"github.com/bobbin-cluster/bobbin/internal/node/memory"
 	"github.com/bobbin-cluster/bobbin/internal/node/process"
 	"github.com/bobbin-cluster/bobbin/internal/node/records"
 )
@@ -16,41 +13,9 @@ import (
 // stopSaveWait is how long a slow store may hold back a stop.
 const stopSaveWait = time.Second
 
-func (l *launch) start() error {
-	group, err := l.makeCgroup()
-	if err != nil {
-		return fmt.Errorf("making its cgroup: %w", err)
-	}
-	launched := time.Now()
-	l.process, err = process.Start(l.node.dirs.processDir(l.id), process.Spec{
-		Label:     l.id.String(),
-		Dir:       l.workDir(),
-		Argv:      process.Script(shell, filepath.Join(l.workDir(), scriptFile)),
-		Mark:      l.mark(),
-		User:      l.app.user,
-		KillDelay: l.node.settings.KillDelay,
-		Tethered:  l.node.tethers,
-		Cgroup:    string(group),
-	})
-	if err == nil {
-		l.noteLaunched()
-		l.usage.update(func(f *facts) { f.evidence.Launched, f.evidence.Download, f.seenAlive = launched, l.fetching, true })
-		l.saveUsage()
-	}
-	return err
-}
-
 // mark is the variable by which the container's processes are known without their parent.
 func (c *container) mark() string {
 	return tokensVariable + "=" + filepath.Join(c.workDir(), tokensFile)
-}
-
-// noteLaunched keeps the command from running again if its process directory is lost.
-func (c *container) noteLaunched() {
-	c.node.mu.Lock()
-	defer c.node.mu.Unlock()
-	c.record.Launched = true
-	c.node.journal.Append(c.save())
 }
 
 // endProcesses needs nothing of the process directory. It fails only if the node gives up.
@@ -100,60 +65,3 @@ func (c *container) waitUnderMonitor(p *process.Process) (process.Exit, error) {
 	}
 	return p.Wait(n.ctx)
 }
-
-// makeCgroup returns "" on a node that only samples.
-func (c *container) makeCgroup() (group cgroup.Group, err error) {
-	n := c.node
-	if n.limits.cgroups != nil {
-		group = n.limits.cgroups.Group(c.id.String())
-		n.mu.Lock()
-		c.record.Confinement = &records.Confinement{Cgroup: []byte(group)}
-		n.journal.Append(c.save())
-		n.mu.Unlock()
-		if err := group.Make(); err != nil {
-			return "", err
-		}
-	}
-	c.usage.update(func(f *facts) { f.group = group })
-	return group, c.confine(true)
-}
-
-// findCgroup returns the one that an earlier node made for the container, if any.
-func (c *container) findCgroup() cgroup.Group {
-	n := c.node
-	n.mu.Lock()
-	group := cgroup.Group(c.record.Confinement.GetCgroup())
-	n.mu.Unlock()
-	if group == "" && n.limits.cgroups != nil { // a launch does not wait for that record
-		group = n.limits.cgroups.Group(c.id.String())
-	}
-	if group == "" || !group.Exists() {
-		return ""
-	}
-	return group
-}
-
-// applySize brings the limits of a container, running or not yet, into line with
-// c.size. Taking memory away is left to its monitor, as it can be slow, and fatal.
-func (c *container) applySize() error {
-	c.usage.sampleSoon()
-	if err := c.confine(false); err != nil {
-		return fmt.Errorf("changing the limits of the container's cgroup: %w", err)
-	}
-	return nil
-}
-
-// confine writes the container's size to its cgroup, if it has one.
-func (c *container) confine(mayShrink bool) error {
-	u := &c.usage
-	u.writing.Lock()
-	defer u.writing.Unlock()
-	group, size := u.read().group, c.size()
-	if group == "" || size == u.confined || size.MemoryMiB < u.confined.MemoryMiB && !mayShrink {
-		return nil
-	}
-	u.confined = size
-	return group.Limit(c.node.limits.cgroupOf(size))
-}
-
-func (c *container) memoryLimits() memory.Limits { return c.node.limits.memoryOf(c.size()) }

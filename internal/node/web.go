@@ -9,7 +9,6 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/node/logs"
 	"github.com/bobbin-cluster/bobbin/internal/web/httpd"
 	"github.com/bobbin-cluster/bobbin/internal/web/ui"
-	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
 func (n *Node) serveWeb(listener net.Listener, keys *httpd.Keys) {
@@ -41,9 +40,3 @@ func (n *Node) actFor(ctx context.Context, caller ipc.Caller) error {
 
 // Routes are the patterns of the web port.
 func (n *Node) Routes() []string { return n.routes.Patterns() }
-
-func (n *Node) isLive(id yarn.ContainerID) bool {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	return n.live[id] != nil
-}

@@ -105,7 +105,7 @@ func (h *health) probeLaunches() error {
 		var err error
 		if slices.Contains(n.dirs.local, dir) {
 			dir = filepath.Join(dir, "usercache")
-			err = claim(dir, nil, 0o755)
+			err = safedir.Claim(dir, nil, 0o755)
 		}
 		if err == nil {
 			err = probeFault(h.runCheck(state, process.Spec{Dir: dir, Argv: []string{shell, "-c", ":"}, User: n.users.only, Cgroup: string(group)}, probeTimeout))

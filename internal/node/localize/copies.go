@@ -12,6 +12,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/bobbin-cluster/bobbin/internal/safedir"
 )
 
 const (
@@ -99,14 +101,7 @@ func (c *Cache) newStage(disk string, user *syscall.Credential) (*os.File, error
 func claim(dir, path string, mode fs.FileMode) error {
 	for name := range strings.SplitSeq(path, "/") {
 		dir = filepath.Join(dir, name)
-		if err := os.Mkdir(dir, mode); err != nil && !errors.Is(err, fs.ErrExist) {
-			return err
-		}
-		opened, err := os.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(opened.Chown(os.Geteuid(), -1), opened.Chmod(mode), opened.Close()); err != nil {
+		if err := safedir.Claim(dir, nil, mode); err != nil {
 			return err
 		}
 	}

@@ -11,7 +11,7 @@ import (
 
 // CheckReach names the first directory that keeps user from entering one of dirs.
 // It tries as that user, so access control lists count.
-func CheckReach(ctx context.Context, user *syscall.Credential, dirs []string) error {
+func (w *Workers) CheckReach(ctx context.Context, user *syscall.Credential, dirs []string) error {
 	var paths []string
 	for _, dir := range dirs {
 		resolved, err := filepath.EvalSymlinks(dir)
@@ -20,9 +20,7 @@ func CheckReach(ctx context.Context, user *syscall.Credential, dirs []string) er
 		}
 		paths = append(paths, resolved, dir)
 	}
-	workers := NewWorkers(true)
-	defer workers.Close()
-	_, err := workers.run(ctx, user, job{Reach: paths}, nil)
+	_, err := w.run(ctx, user, job{Reach: paths}, nil)
 	return err
 }
 
