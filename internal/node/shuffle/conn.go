@@ -44,7 +44,7 @@ func (c *Conn) Read(into []byte) (n int, fault error) {
 	}
 	err := c.socket.Read(func(socket uintptr) (done bool) {
 		for fault = unix.EINTR; errors.Is(fault, unix.EINTR); {
-			n, fault = unix.Read(int(socket), into)
+			n, fault = syscall.Read(int(socket), into) // not unix.Read, which the race detector does not order after a net.Conn's Write
 		}
 		if errors.Is(fault, unix.EAGAIN) {
 			c.hold(socket, false)
