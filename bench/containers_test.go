@@ -31,7 +31,7 @@ var (
 )
 
 const (
-	// nodeSlots is how many containers the node holds. More makes no side faster.
+	// nodeSlots is how many containers the node holds, which is many more than there are cores.
 	nodeSlots = 64
 
 	rateWindow  = 4 * time.Second
