@@ -46,9 +46,6 @@ func (r Regexp) FindSubmatch(b []byte) [][]byte { return r().FindSubmatch(b) }
 // FindStringSubmatch is [regexp.Regexp.FindStringSubmatch].
 func (r Regexp) FindStringSubmatch(s string) []string { return r().FindStringSubmatch(s) }
 
-// FindAllIndex is [regexp.Regexp.FindAllIndex].
-func (r Regexp) FindAllIndex(b []byte, n int) [][]int { return r().FindAllIndex(b, n) }
-
 // FindAllString is [regexp.Regexp.FindAllString].
 func (r Regexp) FindAllString(s string, n int) []string { return r().FindAllString(s, n) }
 

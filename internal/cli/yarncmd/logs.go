@@ -10,8 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/term"
-
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/logframe"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/protocol"
 	"github.com/bobbin-cluster/bobbin/internal/logprint"
@@ -105,7 +103,7 @@ func withLogs(do func(*logsRun, context.Context) error) action {
 		}
 		run.web = logread.ForCaller(run.self, rm)
 		defer run.web.Close()
-		if file, ok := s.stdout.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		if _, ok := terminal(s.stdout); ok {
 			harmless := logprint.Harmless(s.out)
 			defer harmless.Close() //nolint:errcheck // the session's buffer keeps the error
 			run.printer.Out = harmless
