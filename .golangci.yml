@@ -29,8 +29,8 @@ linters:
         - fmt.Fprintln
   exclusions:
     rules:
-      # The package comment describes every FromX function and Yarn method.
-      - path: internal/hadoop/pb/convert
+      # The package comment describes every FromX and WriteX function, and every Yarn method.
+      - path: internal/hadoop/pb/(convert|direct_write)
         text: "^exported: "
 
 formatters:

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/fields"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/sasl"
 )
@@ -77,12 +78,12 @@ func unwrap(layer *sasl.Layer, callID int32, body []byte) ([]byte, error) {
 		state   pb.SaslState
 		wrapped []byte
 	)
-	rest, err := cutFields(body, func(f field) {
-		switch f.tag {
-		case varintTag | 2<<3:
-			state = pb.SaslState(f.varint)
-		case bytesTag | 3<<3:
-			wrapped = f.bytes
+	rest, err := cutFields(body, func(f fields.Reader) {
+		switch f.Tag {
+		case 2<<3 | fields.Varint:
+			state = pb.SaslState(f.Varint)
+		case 3<<3 | fields.Bytes:
+			wrapped = f.Bytes
 		}
 	})
 	if err != nil || len(rest) > 0 || callID != saslCallID || state != pb.SaslState_SASL_STATE_WRAP {

@@ -53,7 +53,7 @@ func FuzzServerConn(f *testing.F) {
 		close(s.letGo)
 		if tokenPort {
 			s.config.Authenticate = authenticate
-			s.handlers[testProtocol]["echo"] = func(context.Context, Caller, []byte) (proto.Message, error) {
+			s.handlers[testProtocol]["echo"].handler = func(context.Context, Caller, []byte) (proto.Message, error) {
 				t.Error("a handler ran without a token")
 				return nil, nil
 			}

@@ -4,11 +4,11 @@ import (
 	"errors"
 
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/fields"
 )
 
-// The three headers in this file travel with every call, so they are coded
-// directly, without the allocation per field that generated messages cost.
-// Parsed byte slices point into the frame.
+// The three headers in this file travel with every call, so they are coded directly. Parsed byte slices point into the frame.
 
 const (
 	kindProtobuf    = 2 // rpcKind; the others are Hadoop's older serializations
@@ -32,30 +32,30 @@ type requestHeader struct {
 	retryCount int32
 }
 
-func (h requestHeader) append(b []byte) []byte {
-	b = appendVarint(b, 1, kindProtobuf)
-	b = appendVarint(b, 2, opFinalPacket)
-	b = appendVarint(b, 3, protowire.EncodeZigZag(int64(h.callID)))
-	b = appendBytes(b, 4, h.clientID)
-	return appendVarint(b, 5, protowire.EncodeZigZag(int64(h.retryCount)))
+func (h requestHeader) append(b fields.Writer) []byte {
+	b = b.Int(1, kindProtobuf)
+	b = b.Int(2, opFinalPacket)
+	b = b.Int(3, zigzag(h.callID))
+	b = b.Bytes(4, h.clientID)
+	return b.Int(5, zigzag(h.retryCount))
 }
 
 // cutRequestHeader splits the request header from the front of a frame.
 func cutRequestHeader(frame []byte) (h requestHeader, rest []byte, err error) {
 	h.retryCount = noRetryCount
 	var protobuf, final, numbered bool
-	rest, err = cutFields(frame, func(f field) {
-		switch f.tag {
-		case varintTag | 1<<3:
-			protobuf = f.varint == kindProtobuf
-		case varintTag | 2<<3:
-			final = f.varint == opFinalPacket
-		case varintTag | 3<<3:
-			h.callID, numbered = f.sint32(), true
-		case bytesTag | 4<<3:
-			h.clientID = f.bytes
-		case varintTag | 5<<3:
-			h.retryCount = f.sint32()
+	rest, err = cutFields(frame, func(f fields.Reader) {
+		switch f.Tag {
+		case 1<<3 | fields.Varint:
+			protobuf = f.Varint == kindProtobuf
+		case 2<<3 | fields.Varint:
+			final = f.Varint == opFinalPacket
+		case 3<<3 | fields.Varint:
+			h.callID, numbered = sint32(f), true
+		case 4<<3 | fields.Bytes:
+			h.clientID = f.Bytes
+		case 5<<3 | fields.Varint:
+			h.retryCount = sint32(f)
 		}
 	})
 	switch {
@@ -78,45 +78,45 @@ type methodHeader struct {
 	version          uint64
 }
 
-func appendMethodHeader(b []byte, protocol, method string) []byte {
-	b = appendString(b, 1, method)
-	b = appendString(b, 2, protocol)
-	return appendVarint(b, 3, protocolVersion)
+func appendMethodHeader(b fields.Writer, protocol, method string) []byte {
+	b = b.String(1, method)
+	b = b.String(2, protocol)
+	return b.Int(3, protocolVersion)
 }
 
 func cutMethodHeader(b []byte) (h methodHeader, rest []byte, err error) {
-	rest, err = cutFields(b, func(f field) {
-		switch f.tag {
-		case bytesTag | 1<<3:
-			h.method = f.bytes
-		case bytesTag | 2<<3:
-			h.protocol = f.bytes
-		case varintTag | 3<<3:
-			h.version = f.varint
+	rest, err = cutFields(b, func(f fields.Reader) {
+		switch f.Tag {
+		case 1<<3 | fields.Bytes:
+			h.method = f.Bytes
+		case 2<<3 | fields.Bytes:
+			h.protocol = f.Bytes
+		case 3<<3 | fields.Varint:
+			h.version = f.Varint
 		}
 	})
 	return h, rest, err
 }
 
 // appendReplyHeader encodes the header that answers to: a success if r is nil.
-func appendReplyHeader(b []byte, to requestHeader, r *refusal) []byte {
-	b = appendVarint(b, 1, uint64(uint32(to.callID))) // unlike the request's, not zigzag
+func appendReplyHeader(b fields.Writer, to requestHeader, r *refusal) []byte {
+	b = b.Int(1, int64(uint32(to.callID))) // unlike the request's, not zigzag
 	switch {
 	case r == nil:
-		b = appendVarint(b, 2, statusSuccess)
+		b = b.Int(2, statusSuccess)
 	case r.code < firstFatalCode:
-		b = appendVarint(b, 2, statusError)
+		b = b.Int(2, statusError)
 	default:
-		b = appendVarint(b, 2, statusFatal)
+		b = b.Int(2, statusFatal)
 	}
-	b = appendVarint(b, 3, ipcVersion)
+	b = b.Int(3, ipcVersion)
 	if r != nil {
-		b = appendString(b, 4, r.exception.Class)
-		b = appendString(b, 5, r.exception.Message[:min(len(r.exception.Message), smallFrame)])
-		b = appendVarint(b, 6, uint64(r.code))
+		b = b.String(4, r.exception.Class)
+		b = b.String(5, r.exception.Message[:min(len(r.exception.Message), smallFrame)])
+		b = b.Int(6, int64(r.code))
 	}
-	b = appendBytes(b, 7, to.clientID)
-	return appendVarint(b, 8, protowire.EncodeZigZag(int64(to.retryCount)))
+	b = b.Bytes(7, to.clientID)
+	return b.Int(8, zigzag(to.retryCount))
 }
 
 // reply is a frame from a server.
@@ -140,16 +140,16 @@ func cutReplyHeader(frame []byte) (r reply, rest []byte, err error) {
 		status         uint64
 		class, message []byte
 	)
-	rest, err = cutFields(frame, func(f field) {
-		switch f.tag {
-		case varintTag | 1<<3:
-			r.callID = int32(f.varint)
-		case varintTag | 2<<3:
-			status = f.varint
-		case bytesTag | 4<<3:
-			class = f.bytes
-		case bytesTag | 5<<3:
-			message = f.bytes
+	rest, err = cutFields(frame, func(f fields.Reader) {
+		switch f.Tag {
+		case 1<<3 | fields.Varint:
+			r.callID = int32(f.Varint)
+		case 2<<3 | fields.Varint:
+			status = f.Varint
+		case 4<<3 | fields.Bytes:
+			class = f.Bytes
+		case 5<<3 | fields.Bytes:
+			message = f.Bytes
 		}
 	})
 	if status != statusSuccess {
@@ -158,61 +158,19 @@ func cutReplyHeader(frame []byte) (r reply, rest []byte, err error) {
 	return r, rest, err
 }
 
-// A tag is a field's number, shifted left by three, and one of these types.
-const (
-	varintTag = uint64(protowire.VarintType)
-	bytesTag  = uint64(protowire.BytesType)
-)
+func sint32(f fields.Reader) int32 { return int32(protowire.DecodeZigZag(uint64(uint32(f.Varint)))) }
 
-type field struct {
-	tag    uint64
-	varint uint64
-	bytes  []byte
-}
-
-func (f field) sint32() int32 { return int32(protowire.DecodeZigZag(uint64(uint32(f.varint)))) }
+func zigzag(value int32) int64 { return int64(protowire.EncodeZigZag(int64(value))) }
 
 // cutFields visits each field of the length-delimited message that starts b.
-func cutFields(b []byte, visit func(field)) (rest []byte, err error) {
+func cutFields(b []byte, visit func(fields.Reader)) (rest []byte, err error) {
 	message, n := protowire.ConsumeBytes(b)
-	if n < 0 {
-		return nil, errMalformed
-	}
-	rest = b[n:]
-	for len(message) > 0 {
-		number, kind, n := protowire.ConsumeTag(message)
-		if n < 0 {
-			return nil, errMalformed
-		}
-		message = message[n:]
-		f := field{tag: protowire.EncodeTag(number, kind)}
-		switch kind {
-		case protowire.VarintType:
-			f.varint, n = protowire.ConsumeVarint(message)
-		case protowire.BytesType:
-			f.bytes, n = protowire.ConsumeBytes(message)
-		case protowire.StartGroupType: // no header has one, and skipping it would recurse
-			n = -1
-		default:
-			n = protowire.ConsumeFieldValue(number, kind, message)
-		}
-		if n < 0 {
-			return nil, errMalformed
-		}
-		message = message[n:]
+	f := fields.Reader{Rest: message}
+	for f.Next() {
 		visit(f)
 	}
-	return rest, nil
-}
-
-func appendVarint(b []byte, number protowire.Number, v uint64) []byte {
-	return protowire.AppendVarint(protowire.AppendTag(b, number, protowire.VarintType), v)
-}
-
-func appendBytes(b []byte, number protowire.Number, v []byte) []byte {
-	return protowire.AppendBytes(protowire.AppendTag(b, number, protowire.BytesType), v)
-}
-
-func appendString(b []byte, number protowire.Number, v string) []byte {
-	return protowire.AppendString(protowire.AppendTag(b, number, protowire.BytesType), v)
+	if n < 0 || len(f.Rest) > 0 {
+		return nil, errMalformed
+	}
+	return b[n:], nil
 }

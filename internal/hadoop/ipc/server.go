@@ -67,14 +67,15 @@ type Server struct {
 	config ServerConfig
 	memory budget
 	places chan struct{} // one element for each connection
+	stacks stacks
 
 	ctx      context.Context
 	cancel   context.CancelFunc
 	lastWarn atomic.Int64 // Unix seconds
 
 	mu       sync.RWMutex
-	handlers map[string]map[string]Handler // by protocol and method
-	running  sync.WaitGroup                // Serve calls and connections
+	handlers map[string]map[string]*route // by protocol and method
+	running  sync.WaitGroup               // Serve calls and connections
 }
 
 // NewServer returns a server with no handlers.
@@ -92,37 +93,55 @@ func NewServer(config ServerConfig) *Server {
 		places:   make(chan struct{}, config.MaxConns),
 		ctx:      ctx,
 		cancel:   cancel,
-		handlers: make(map[string]map[string]Handler),
+		handlers: make(map[string]map[string]*route),
 	}
+}
+
+// A route is a method that is served.
+type route struct {
+	protocol, method string
+	handler          Handler
+	brief            bool
 }
 
 // Handle registers the handler of a method. It panics if there is one already.
 func (s *Server) Handle(protocol, method string, h Handler) {
+	s.add(&route{protocol, method, h, false})
+}
+
+// HandleBrief is Handle for a method that is called all the time and seldom waits. It costs less, but the
+// connection is not read meanwhile: its other calls wait, and the context does not end if the peer leaves.
+func (s *Server) HandleBrief(protocol, method string, h Handler) {
+	s.add(&route{protocol, method, h, true})
+}
+
+func (s *Server) add(r *route) {
+	protocol, method := r.protocol, r.method
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.handlers[protocol][method] != nil {
 		panic(fmt.Sprintf("ipc: two handlers for %s.%s", protocol, method))
 	}
 	if s.handlers[protocol] == nil {
-		s.handlers[protocol] = make(map[string]Handler)
+		s.handlers[protocol] = make(map[string]*route)
 	}
-	s.handlers[protocol][method] = h
+	s.handlers[protocol][method] = r
 }
 
-func (s *Server) handler(h methodHeader) (Handler, *refusal) {
+func (s *Server) find(h methodHeader) (*route, *refusal) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	methods := s.handlers[string(h.protocol)]
-	handler := methods[string(h.method)]
+	found := methods[string(h.method)]
 	switch {
 	case methods == nil:
 		return nil, refuse(codeNoSuchProtocol, RpcNoSuchProtocolException, "Unknown protocol: %.200q is not served on this port", h.protocol)
 	case h.version != protocolVersion:
 		return nil, refuse(codeProtocolVersion, VersionMismatch, "%s has version %d here, not %d", h.protocol, protocolVersion, h.version)
-	case handler == nil:
+	case found == nil:
 		return nil, refuse(codeNoSuchMethod, RpcNoSuchMethodException, "Unknown method %.200q: Bobbin does not support it in %s", h.method, h.protocol)
 	}
-	return handler, nil
+	return found, nil
 }
 
 // Serve accepts connections until Close, when it returns nil, or until someone
@@ -187,6 +206,7 @@ func (s *Server) Close() error {
 	s.cancel()
 	s.mu.Unlock()
 	s.running.Wait()
+	s.stacks.close()
 	return nil
 }
 

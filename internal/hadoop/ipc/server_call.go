@@ -25,6 +25,9 @@ type holdings struct {
 	header  requestHeader
 	method  methodHeader
 	request []byte
+	// One of these is set.
+	route   *route
+	unknown *refusal
 }
 
 var callPool = sync.Pool{New: func() any { return new(call) }}
@@ -95,6 +98,7 @@ func (c *call) parse() error {
 	if err != nil {
 		return refuse(codeBadRequest, RpcServerException, "cannot read the call: %v", err)
 	}
+	c.route, c.unknown = c.conn.server.find(c.method)
 	return nil
 }
 
@@ -123,25 +127,24 @@ func (c *call) answer() (frame []byte, failure *refusal) {
 	if failure := c.passGate(); failure != nil {
 		return nil, failure
 	}
-	handler, failure := server.handler(c.method)
-	if failure != nil {
-		return nil, failure
+	if c.unknown != nil {
+		return nil, c.unknown
 	}
 	defer func() {
 		if cause := recover(); cause != nil {
-			server.config.Logger.Error("an RPC handler panicked", "method", string(c.method.method), "panic", cause, "stack", string(debug.Stack()))
+			server.config.Logger.Error("an RPC handler panicked", "method", c.route.method, "panic", cause, "stack", string(debug.Stack()))
 			failure = refuse(codeApplication, YarnException, "%s failed inside Bobbin; the server's log has the cause", c.method.method)
 		}
 	}()
 	if authorize := server.config.Authorize; authorize != nil {
-		if err := authorize(c.conn.ctx, c.conn.caller, string(c.method.protocol), string(c.method.method)); err != nil {
+		if err := authorize(c.conn.ctx, c.conn.caller, c.route.protocol, c.route.method); err != nil {
 			return nil, &refusal{codeApplication, asException(err, AccessControlException)}
 		}
 	}
 	began := time.Now()
-	response, err := handler(c.conn.ctx, c.conn.caller, c.request)
+	response, err := c.route.handler(c.conn.ctx, c.conn.caller, c.request)
 	if observe := server.config.Observe; observe != nil {
-		observe(string(c.method.method), time.Since(began))
+		observe(c.route.method, time.Since(began))
 	}
 	switch closed := c.passGate(); {
 	case closed != nil:

@@ -23,8 +23,8 @@ const (
 	patience = time.Second // what is left of that time-out while memory is scarce
 )
 
-// serverConn is one client's connection. One goroutine reads it, and each call
-// runs in another, which writes its own reply.
+// serverConn is one client's connection. One goroutine reads it, and each call runs in
+// another, which writes its own reply. The reader waits only for a call that is brief.
 type serverConn struct {
 	server *Server
 	socket net.Conn
@@ -42,9 +42,12 @@ type serverConn struct {
 	room      *semaphore.Weighted // the connection's own memory
 	largeRoom *semaphore.Weighted // its part of the shared memory, for requests
 	calls     sync.WaitGroup
-	active    atomic.Int32  // calls in progress
-	replied   atomic.Bool   // since the idle time-out last passed
-	writing   chan struct{} // full while a frame is being written
+	active    atomic.Int32 // calls in progress
+	replied   atomic.Bool  // since the idle time-out last passed
+	idling    bool         // the socket's read deadline is the idle time-out
+
+	writing chan struct{} // full while a frame is being written
+	eager   eagerWriter
 }
 
 func (s *Server) serveConn(socket net.Conn) {
@@ -58,6 +61,7 @@ func (s *Server) serveConn(socket net.Conn) {
 		writing:   make(chan struct{}, 1),
 	}
 	c.in, c.out = c.reader, socket
+	c.eager.attach(socket)
 	c.ctx, c.cancel = context.WithCancel(s.ctx)
 	shut := sync.OnceFunc(func() { _ = socket.Close() })
 	context.AfterFunc(c.ctx, shut)
@@ -91,7 +95,11 @@ func (c *serverConn) receive() (requestHeader, error) {
 	}
 	c.active.Add(1)
 	c.calls.Add(1)
-	go call.run()
+	if call.route != nil && call.route.brief {
+		c.server.stacks.run(call)
+	} else {
+		go call.run()
+	}
 	return noHeader, nil
 }
 
@@ -124,18 +132,21 @@ var errIdle = errors.New("idle")
 // awaitFrame waits for the next frame on the socket, and peeks at its length.
 func (c *serverConn) awaitFrame(limit int) (int, error) {
 	for c.reader.Buffered() == 0 {
-		_ = c.socket.SetReadDeadline(time.Now().Add(c.server.config.IdleTimeout)) // fails only if the read will
+		if !c.idling {
+			_ = c.socket.SetReadDeadline(time.Now().Add(c.server.config.IdleTimeout)) // fails only if the read will
+			c.idling = true
+		}
 		if _, err := c.reader.Peek(1); err != nil {
 			if !errors.Is(err, os.ErrDeadlineExceeded) {
 				return 0, err
 			}
-			if c.active.Load() == 0 && !c.replied.Swap(false) {
+			if c.idling = false; c.active.Load() == 0 && !c.replied.Swap(false) {
 				return 0, errIdle
 			}
 		}
 	}
 	if c.reader.Buffered() < lengthSize {
-		_ = c.socket.SetReadDeadline(time.Now().Add(c.server.config.StallTimeout))
+		_ = c.awaitUntil(time.Now().Add(c.server.config.StallTimeout))
 	}
 	prefix, err := c.reader.Peek(lengthSize)
 	if err != nil {
@@ -144,13 +155,19 @@ func (c *serverConn) awaitFrame(limit int) (int, error) {
 	return frameLength(prefix, limit)
 }
 
+// awaitUntil sets the deadline for the rest of a frame.
+func (c *serverConn) awaitUntil(deadline time.Time) error {
+	c.idling = false
+	return c.socket.SetReadDeadline(deadline)
+}
+
 // fill reads the next len(p) bytes of a frame.
 func (c *serverConn) fill(from io.Reader, p []byte, shared bool) error {
 	if c.unwrapper == nil && c.reader.Buffered() >= len(p) || c.unwrapper != nil && len(c.unwrapper.piece) >= len(p) {
 		_, err := io.ReadFull(from, p)
 		return err
 	}
-	return c.transfer(p, shared, c.socket.SetReadDeadline, func(p []byte) (int, error) { return io.ReadFull(from, p) })
+	return c.transfer(p, shared, c.awaitUntil, func(p []byte) (int, error) { return io.ReadFull(from, p) })
 }
 
 // send writes a whole frame, or ends the connection.
@@ -161,6 +178,9 @@ func (c *serverConn) send(frame []byte) {
 	// client would take the exception as final, but survives a lost connection.
 	if c.ctx.Err() != nil {
 		return
+	}
+	if c.unwrapper == nil {
+		frame = c.eager.try(frame)
 	}
 	// Even a small reply counts as shared, since large ones may be queued behind it.
 	if err := c.transfer(frame, true, c.socket.SetWriteDeadline, c.out.Write); err != nil {

@@ -55,15 +55,18 @@ func (m *AttemptID) Yarn() yarn.AttemptID {
 }
 
 func FromContainerID(id yarn.ContainerID) *ContainerID {
-	return &ContainerID{AppAttemptId: FromAttemptID(id.Attempt), Id: new(int64(id.Epoch)<<epochShift | id.Sequence)}
+	return &ContainerID{AppAttemptId: FromAttemptID(id.Attempt), Id: new(containerNumber(id))}
+}
+
+func containerNumber(id yarn.ContainerID) int64 { return int64(id.Epoch)<<epochShift | id.Sequence }
+
+func splitContainerNumber(number int64) (epoch int32, sequence int64) {
+	return int32(number >> epochShift), number & (1<<epochShift - 1)
 }
 
 func (m *ContainerID) Yarn() yarn.ContainerID {
-	return yarn.ContainerID{
-		Attempt:  m.GetAppAttemptId().Yarn(),
-		Epoch:    int32(m.GetId() >> epochShift),
-		Sequence: m.GetId() & (1<<epochShift - 1),
-	}
+	epoch, sequence := splitContainerNumber(m.GetId())
+	return yarn.ContainerID{Attempt: m.GetAppAttemptId().Yarn(), Epoch: epoch, Sequence: sequence}
 }
 
 func FromNodeID(id yarn.NodeID) *NodeID { return &NodeID{Host: &id.Host, Port: &id.Port} }

@@ -6,7 +6,8 @@
 // Hadoop's lists of key and value pairs are maps here, which encode alike.
 //
 // FromX makes a message from a yarn value, and a message's Yarn method goes the other way.
-// A missing message converts to the zero value.
+// A missing message converts to the zero value. What is sent for every container also has a direct
+// form, in the files named direct, which tests hold to the generated one.
 package pb
 
 //go:generate go tool protogen

@@ -65,18 +65,31 @@ func (m Method[Request, Response]) Call(ctx context.Context, client Connection, 
 
 // Handle serves the method. An error of one of yarn's kinds goes out as that kind's exception class.
 func (m Method[Request, Response]) Handle(server *ipc.Server, handler func(context.Context, ipc.Caller, Request) (Response, error)) {
-	server.Handle(m.Protocol, m.Name, func(ctx context.Context, caller ipc.Caller, encoded []byte) (proto.Message, error) {
-		if tooManyValues(encoded, m.Request) {
-			return nil, Exception(yarn.ErrRefused.Withf("The %s request holds more than %d values", m.Name, maxValues))
-		}
+	server.Handle(m.Protocol, m.Name, m.Handler(handler))
+}
+
+// Handler is what Handle registers.
+func (m Method[Request, Response]) Handler(handler func(context.Context, ipc.Caller, Request) (Response, error)) ipc.Handler {
+	return func(ctx context.Context, caller ipc.Caller, encoded []byte) (proto.Message, error) {
 		request := empty[Request]()
-		if err := proto.Unmarshal(encoded, request); err != nil {
-			return nil, Exception(yarn.ErrRefused.Withf("Malformed %s request: %v", m.Name, err))
+		if err := m.Read(encoded, func(b []byte) error { return proto.Unmarshal(b, request) }); err != nil {
+			return nil, err
 		}
 		response, err := handler(ctx, caller, request)
 		if err != nil {
 			return nil, Exception(err)
 		}
 		return response, nil
-	})
+	}
+}
+
+// Read has a request decoded, and returns the exception for one that is too large or malformed.
+func (m Method[Request, Response]) Read(encoded []byte, decode func([]byte) error) error {
+	if tooManyValues(encoded, m.Request) {
+		return Exception(yarn.ErrRefused.Withf("The %s request holds more than %d values", m.Name, maxValues))
+	}
+	if err := decode(encoded); err != nil {
+		return Exception(yarn.ErrRefused.Withf("Malformed %s request: %v", m.Name, err))
+	}
+	return nil
 }

@@ -2,10 +2,12 @@ package token
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/fields"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -20,6 +22,9 @@ const (
 
 // maxIdentifier is far above real use: a stock ResourceManager adds log patterns and tags.
 const maxIdentifier = 64 << 10
+
+// These bytes hold most identifiers and their passwords.
+const usualNM, usualContainer = 112, 192
 
 // AMRM lets an ApplicationMaster talk to the ResourceManager.
 type AMRM struct {
@@ -54,12 +59,8 @@ type NM struct {
 
 // Sign mints the token, with the key's id. The service is the node's ip:port.
 func (n NM) Sign(key Key, service string) yarn.Token {
-	return sign(key, KindNM, service, &pb.NMTokenIdentifier{
-		AppAttemptId: pb.FromAttemptID(n.Attempt),
-		NodeId:       pb.FromNodeID(n.Node),
-		AppSubmitter: &n.User,
-		KeyId:        &key.ID,
-	})
+	w := pb.WriteAttemptID(make(fields.Writer, 0, usualNM), 1, n.Attempt)
+	return seal(key, KindNM, service, pb.WriteNodeID(w, 2, n.Node).String(3, n.User).Int(4, int64(key.ID)))
 }
 
 // ParseNM reads an identifier. It does not show that the token is genuine.
@@ -103,26 +104,16 @@ func (c Container) Sign(key Key, service string) yarn.Token {
 	if c.Opportunistic {
 		execution = pb.ExecutionType_EXECUTION_TYPE_OPPORTUNISTIC
 	}
-	m := &pb.ContainerTokenIdentifier{
-		ContainerId:           pb.FromContainerID(c.ID),
-		NmHostAddr:            &c.Node,
-		AppSubmitter:          &c.User,
-		Resource:              pb.FromResources(c.Resources),
-		ExpiryTimeStamp:       pb.Millis(c.Expires),
-		MasterKeyId:           &key.ID,
-		RmIdentifier:          &c.RMIdentifier,
-		Priority:              pb.FromPriority(c.Priority),
-		CreationTime:          pb.Millis(c.Created),
-		LogAggregationContext: c.Logs,
-		ContainerType:         &role,
-		ExecutionType:         &execution,
-		Version:               &c.Version,
-		AllocationRequestId:   &c.RequestID,
+	w := pb.WriteContainerID(make(fields.Writer, 0, usualContainer), 1, c.ID).String(2, c.Node).String(3, c.User)
+	w = pb.WriteResources(w, 4, c.Resources).Int(5, *pb.Millis(c.Expires)).Int(6, int64(key.ID)).Int(7, c.RMIdentifier)
+	w = pb.WritePriority(w, 8, c.Priority).Int(9, *pb.Millis(c.Created))
+	if c.Logs != nil {
+		w = w.Generated(10, c.Logs)
 	}
 	if c.Label != "" {
-		m.NodeLabelExpression = &c.Label
+		w = w.String(11, c.Label)
 	}
-	return sign(key, KindContainer, service, m)
+	return seal(key, KindContainer, service, w.Int(12, int64(role)).Int(13, int64(execution)).Int(14, int64(c.Version)).Int(15, c.RequestID))
 }
 
 // ParseContainer reads an identifier. It does not show that the token is genuine.
@@ -173,7 +164,13 @@ func sign(key Key, kind, service string, m proto.Message) yarn.Token {
 	if err != nil {
 		panic(err) // needs a missing required field or checked text, and no identifier has either
 	}
-	return yarn.Token{Identifier: identifier, Password: key.Password(identifier), Kind: kind, Service: service}
+	return seal(key, kind, service, identifier)
+}
+
+// seal keeps the password in the identifier's spare room.
+func seal(key Key, kind, service string, identifier []byte) yarn.Token {
+	password := key.appendPassword(identifier[len(identifier):], identifier)
+	return yarn.Token{Identifier: slices.Clip(identifier), Password: password, Kind: kind, Service: service}
 }
 
 func parse(kind string, identifier []byte, m proto.Message) error {

@@ -13,7 +13,9 @@ import (
 	"crypto/rand"
 	"crypto/sha1"
 	"fmt"
+	"hash"
 	"log/slog"
+	"sync"
 
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -27,6 +29,14 @@ import (
 type Key struct {
 	ID     int32
 	Secret []byte `json:"-"`
+	// hashes is nil unless the key is prepared.
+	hashes *sync.Pool
+}
+
+// Prepared returns the key, ready to sign many tokens at half the cost.
+func (k Key) Prepared() Key {
+	k.hashes = &sync.Pool{New: func() any { return hmac.New(sha1.New, k.Secret) }}
+	return k
 }
 
 // NewKey returns a key with a random secret. Hadoop's have 8 bytes, but its
@@ -42,13 +52,22 @@ func (k Key) IsZero() bool { return len(k.Secret) == 0 }
 
 // Password returns the password for an identifier. An absent key gives nil,
 // which no check accepts.
-func (k Key) Password(identifier []byte) []byte {
-	if k.IsZero() {
+func (k Key) Password(identifier []byte) []byte { return k.appendPassword(nil, identifier) }
+
+func (k Key) appendPassword(b, identifier []byte) []byte {
+	var mac hash.Hash
+	switch {
+	case k.IsZero():
 		return nil
+	case k.hashes == nil:
+		mac = hmac.New(sha1.New, k.Secret)
+	default:
+		mac = k.hashes.Get().(hash.Hash)
+		defer k.hashes.Put(mac)
+		mac.Reset()
 	}
-	mac := hmac.New(sha1.New, k.Secret)
 	mac.Write(identifier)
-	return mac.Sum(nil)
+	return mac.Sum(b)
 }
 
 // Signed reports, in constant time, whether this key made the token's password.

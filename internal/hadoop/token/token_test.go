@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -68,6 +69,7 @@ func wantParsed[T any](t *testing.T, parse func([]byte) (T, error), identifier [
 }
 
 func TestIdentifiersAreEncodedAsJavaDoes(t *testing.T) {
+	prepared := testKey.Prepared()
 	for _, test := range []struct {
 		got           yarn.Token
 		kind, service string
@@ -76,6 +78,8 @@ func TestIdentifiersAreEncodedAsJavaDoes(t *testing.T) {
 		{AMRM{Attempt: attempt, KeyID: 99}.Sign(testKey), "YARN_AM_RM_TOKEN", "", amrmBytes},
 		{nm.Sign(testKey, service), "NMToken", service, nmBytes},
 		{container.Sign(testKey, service), "ContainerToken", service, containerBytes},
+		{nm.Sign(prepared, service), "NMToken", service, nmBytes},
+		{container.Sign(prepared, service), "ContainerToken", service, containerBytes},
 	} {
 		if got := test.got; got.Kind != test.kind || got.Service != test.service || !bytes.Equal(got.Identifier, test.identifier) || !testKey.Signed(got) {
 			t.Errorf("%s: got %v with %x", test.kind, got, got.Identifier)
@@ -85,8 +89,14 @@ func TestIdentifiersAreEncodedAsJavaDoes(t *testing.T) {
 	wantParsed(t, ParseNM, nmBytes, nm)
 	wantParsed(t, ParseContainer, containerBytes, container)
 
-	opportunistic := Container{Opportunistic: true, KeyID: testKey.ID}
-	wantParsed(t, ParseContainer, opportunistic.Sign(testKey, "").Identifier, opportunistic)
+	rare := Container{
+		Opportunistic: true, KeyID: testKey.ID, Label: strings.Repeat("gpu", 80), Logs: &pb.LogAggregationContext{IncludePattern: new("std.*")},
+		Resources: yarn.Resources{Custom: yarn.Custom(map[string]int64{"yarn.io/gpu": 2})},
+	}
+	signed := rare.Sign(prepared, "")
+	if wantParsed(t, ParseContainer, signed.Identifier, rare); !testKey.Signed(signed) {
+		t.Error("a long identifier has the wrong password")
+	}
 }
 
 func TestStockToken(t *testing.T) {
@@ -149,7 +159,7 @@ func TestForgeriesAreRefused(t *testing.T) {
 func TestRingFind(t *testing.T) {
 	full := Ring{Previous: NewKey(-1), Current: NewKey(1), Next: NewKey(0)}
 	for _, want := range []Key{full.Previous, full.Current, full.Next} {
-		if got, ok := full.Find(want.ID); !ok || !cmp.Equal(got, want) {
+		if got, ok := full.Find(want.ID); !ok || !reflect.DeepEqual(got, want) {
 			t.Errorf("Find(%d) = %v, %t", want.ID, got, ok)
 		}
 	}
