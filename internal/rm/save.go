@@ -33,7 +33,7 @@ func (rm *RM) save(effects cluster.Effects) store.Batch {
 	}
 	if len(effects.EndedContainers) > 0 && rm.historyHasRoom() {
 		for _, container := range effects.EndedContainers {
-			history = append(history, archive.SaveContainer(container)...)
+			history = archive.SaveContainer(history, container)
 		}
 	}
 	if len(history) > 0 {

@@ -3,6 +3,8 @@ package store
 import (
 	"bytes"
 	"errors"
+	"slices"
+	"strings"
 
 	bolt "go.etcd.io/bbolt"
 )
@@ -40,8 +42,25 @@ func SetAside(key string) Change { return Change{OpSetAside, key, nil} }
 
 func (c Change) size() int { return len(c.Key) + len(c.Value) }
 
-func (c Change) apply(tx *bolt.Tx) error {
-	records, key := tx.Bucket(recordsBucket), []byte(c.Key)
+// inKeyOrder has the same effect as the changes, and is cheaper to apply: each finds its
+// pages in the processor's cache, and none has to shift the ones after it in a page that has yet to be split.
+func inKeyOrder(changes []Change) []*Change {
+	ordered := make([]*Change, len(changes))
+	start := 0
+	for i := range changes {
+		ordered[i] = &changes[i]
+	}
+	for i := 0; i <= len(changes); i++ {
+		if i == len(changes) || changes[i].Op == OpDeletePrefix {
+			slices.SortStableFunc(ordered[start:i], func(a, b *Change) int { return strings.Compare(a.Key, b.Key) })
+			start = i + 1
+		}
+	}
+	return ordered
+}
+
+func (c Change) apply(records *bolt.Bucket) error {
+	key := []byte(c.Key)
 	switch c.Op {
 	case OpPut:
 		return records.Put(key, Seal(c.Key, c.Value))
@@ -52,7 +71,7 @@ func (c Change) apply(tx *bolt.Tx) error {
 		if sealed == nil {
 			return nil
 		}
-		aside, err := tx.CreateBucketIfNotExists(asideBucket)
+		aside, err := records.Tx().CreateBucketIfNotExists(asideBucket)
 		if err != nil {
 			return err
 		}

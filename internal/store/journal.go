@@ -38,8 +38,11 @@ type Journal struct {
 	target   Committer
 	onCommit func(Batch, error)
 	wake     chan struct{}
-	closing  chan struct{}
-	closed   chan struct{}
+	// hurry ends a rest. It and rests are nil unless the journal is lazy.
+	hurry   chan struct{}
+	rests   *rester
+	closing chan struct{}
+	closed  chan struct{}
 
 	mu       sync.Mutex
 	pending  [][]Change
@@ -56,7 +59,22 @@ type Journal struct {
 // NewJournal starts a journal. If onCommit is not nil, it hears of each attempt
 // at a commit, with the last batch that is durable, before anyone waiting for that batch does.
 func NewJournal(target Committer, onCommit func(Batch, error)) *Journal {
-	j := &Journal{
+	j := newJournal(target, onCommit)
+	go j.run()
+	return j
+}
+
+// NewLazyJournal starts one for records that a crash may lose. While it is busy it rests
+// between commits, for up to LongestRest, unless somebody waits.
+func NewLazyJournal(target Committer) *Journal {
+	j := newJournal(target, nil)
+	j.hurry, j.rests = make(chan struct{}, 1), &rester{}
+	go j.run()
+	return j
+}
+
+func newJournal(target Committer, onCommit func(Batch, error)) *Journal {
+	return &Journal{
 		target:   target,
 		onCommit: onCommit,
 		wake:     make(chan struct{}, 1),
@@ -64,8 +82,6 @@ func NewJournal(target Committer, onCommit func(Batch, error)) *Journal {
 		closed:   make(chan struct{}),
 		progress: make(chan struct{}),
 	}
-	go j.run()
-	return j
 }
 
 // Append queues changes as one atomic batch, and returns at once.
@@ -75,13 +91,15 @@ func (j *Journal) Append(changes ...Change) Batch {
 	j.pending = append(j.pending, slices.Clone(changes))
 	j.backlog += sizeOf(changes)
 	j.appended++
-	j.nudge()
+	if nudge(j.wake); j.backlog > restingBacklog {
+		nudge(j.hurry)
+	}
 	return j.appended
 }
 
-func (j *Journal) nudge() {
+func nudge(waiter chan struct{}) {
 	select {
-	case j.wake <- struct{}{}:
+	case waiter <- struct{}{}:
 	default:
 	}
 }
@@ -123,6 +141,7 @@ func (j *Journal) Wait(ctx context.Context, batch Batch) error {
 		if failure != nil {
 			return failure
 		}
+		nudge(j.hurry)
 		select {
 		case <-progress:
 		case <-ctx.Done():
@@ -137,7 +156,7 @@ func (j *Journal) Close() error {
 	<-j.closed
 	var err error
 	for more := true; more && err == nil; {
-		more, err = j.commit()
+		_, more, err = j.commit()
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -157,21 +176,35 @@ func (j *Journal) run() {
 			return
 		}
 		wake, retry = j.wake, nil
-		if more, err := j.commit(); err != nil {
+		changes, more, err := j.commit()
+		if err != nil {
 			wake, retry = nil, time.After(retryPause)
-		} else if more {
-			j.nudge()
+			continue
+		}
+		if j.rest(changes); more {
+			nudge(j.wake)
 		}
 	}
 }
 
-// commit makes one attempt, and reports whether any batch is left.
-func (j *Journal) commit() (more bool, err error) {
+func (j *Journal) rest(changes int) {
+	if j.rests == nil {
+		return
+	}
+	select {
+	case <-time.After(j.rests.after(changes, time.Now())):
+	case <-j.hurry:
+	case <-j.closing:
+	}
+}
+
+// commit makes one attempt. It counts the changes that it saved, and reports whether any batch is left.
+func (j *Journal) commit() (count int, more bool, err error) {
 	j.mu.Lock()
 	batches, before := slices.Clip(j.pending), j.durable
 	if len(batches) == 0 {
 		j.mu.Unlock()
-		return false, nil
+		return 0, false, nil
 	}
 	j.since = time.Now()
 	j.mu.Unlock()
@@ -184,13 +217,13 @@ func (j *Journal) commit() (more bool, err error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	for _, changes := range batches[:saved] {
-		j.backlog -= sizeOf(changes)
+		count, j.backlog = count+len(changes), j.backlog-sizeOf(changes)
 	}
 	clear(j.pending[:saved])
 	j.pending, j.durable, j.failure, j.since = j.pending[saved:], before+Batch(saved), err, time.Time{}
 	close(j.progress)
 	j.progress = make(chan struct{})
-	return len(j.pending) > 0, err
+	return count, len(j.pending) > 0, err
 }
 
 func sizeOf(changes []Change) (size int) {

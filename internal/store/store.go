@@ -36,6 +36,8 @@ const (
 	lockWait = 2 * time.Second
 	// mapSize is address space, not memory. Growing the map would make a commit wait for readers.
 	mapSize = 1 << 30
+	// fill is how full a page is left when it is split. Keys mostly come in order, so little room is needed for later ones.
+	fill = 0.9
 	// A scan reads this many records or bytes in one transaction, whichever comes first.
 	pageRecords = 256
 	pageBytes   = 1 << 20
@@ -285,8 +287,10 @@ func (db *DB) page(prefix, from string) (page []scanned, err error) {
 func (db *DB) Commit(changes ...Change) error {
 	return db.transact(db.bolt.Update, func(tx *bolt.Tx) error {
 		dropPages(tx) // those of the last commit
-		for _, change := range changes {
-			if err := change.apply(tx); err != nil {
+		records := tx.Bucket(recordsBucket)
+		records.FillPercent = fill
+		for _, change := range inKeyOrder(changes) {
+			if err := change.apply(records); err != nil {
 				return fmt.Errorf("writing %s: %w", change.Key, err)
 			}
 		}

@@ -36,6 +36,7 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"strconv"
 
 	"google.golang.org/protobuf/proto"
 
@@ -107,8 +108,21 @@ func OpenHistory(dir string) (*store.DB, error) {
 	return history, err
 }
 
-func applicationKey(id yarn.ApplicationID) string {
-	return fmt.Sprintf("%019d-%010d", id.ClusterTimestamp, id.Sequence)
+func applicationKey(id yarn.ApplicationID) string { return string(appendApplicationKey(nil, id)) }
+
+func appendApplicationKey(b []byte, id yarn.ApplicationID) []byte {
+	return appendPadded(append(appendPadded(b, id.ClusterTimestamp, 19), '-'), int64(id.Sequence), 10)
+}
+
+// appendPadded is %0*d, at a fraction of the cost.
+func appendPadded(b []byte, number int64, width int) []byte {
+	const zeros = "0000000000000000000"
+	digits := strconv.AppendInt(make([]byte, 0, len(zeros)+1), number, 10)
+	padding := zeros[:max(width-len(digits), 0)]
+	if number < 0 {
+		b, digits = append(b, '-'), digits[1:]
+	}
+	return append(append(b, padding...), digits...)
 }
 
 // parseApplicationKey gives no application's id for anything but a key.
@@ -117,8 +131,10 @@ func parseApplicationKey(key string) (id yarn.ApplicationID) {
 	return id
 }
 
-func attemptKey(id yarn.AttemptID) string {
-	return fmt.Sprintf("%s/%010d", applicationKey(id.Application), id.Number)
+func attemptKey(id yarn.AttemptID) string { return string(appendAttemptKey(nil, id)) }
+
+func appendAttemptKey(b []byte, id yarn.AttemptID) []byte {
+	return appendPadded(append(appendApplicationKey(b, id.Application), '/'), int64(id.Number), 10)
 }
 
 func put(key string, record proto.Message) store.Change {

@@ -1,7 +1,6 @@
 package archive
 
 import (
-	"fmt"
 	"iter"
 
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
@@ -45,23 +44,26 @@ func (a *Archive) Attempts(id yarn.ApplicationID) iter.Seq2[yarn.AttemptReport, 
 	return scan(a.State, attemptPrefix+applicationKey(id)+"/", (*pb.AttemptReport).Yarn)
 }
 
-func containerKey(id yarn.ContainerID) string {
-	return fmt.Sprintf("%s/%07d-%013d", attemptKey(id.Attempt), id.Epoch, id.Sequence)
+func containerKey(prefix string, id yarn.ContainerID) string {
+	key := appendAttemptKey(append(make([]byte, 0, 96), prefix...), id.Attempt)
+	key = appendPadded(append(key, '/'), int64(id.Epoch), 7)
+	return string(appendPadded(append(key, '-'), id.Sequence, 13))
 }
 
-// SaveContainer makes the changes to the history store that save a container which has ended.
-func SaveContainer(report yarn.ContainerReport) []store.Change {
-	changes := []store.Change{put(containerPrefix+containerKey(report.ID), pb.FromContainerReport(report))}
+// SaveContainer appends the changes to the history store that save a container which has ended.
+func SaveContainer(changes []store.Change, report yarn.ContainerReport) []store.Change {
+	const usualSize = 240
+	changes = append(changes, store.Put(containerKey(containerPrefix, report.ID), pb.AppendContainerReport(make([]byte, 0, usualSize), report)))
 	old := report.ID
 	if old.Sequence -= keptContainers; old.Sequence > 1 {
-		changes = append(changes, store.Delete(containerPrefix+containerKey(old)), store.Delete(evidencePrefix+containerKey(old)))
+		changes = append(changes, store.Delete(containerKey(containerPrefix, old)), store.Delete(containerKey(evidencePrefix, old)))
 	}
 	return changes
 }
 
 // Container reads a container that has ended.
 func (a *Archive) Container(id yarn.ContainerID) (yarn.ContainerReport, error) {
-	record, err := get[pb.ContainerReport](a.History, containerPrefix+containerKey(id))
+	record, err := get[pb.ContainerReport](a.History, containerKey(containerPrefix, id))
 	return record.Yarn(), err
 }
 
@@ -73,11 +75,11 @@ func (a *Archive) Containers(id yarn.AttemptID) iter.Seq2[yarn.ContainerReport, 
 // SaveEvidence makes the change to the history store that saves a node's account of a container.
 // It has a key of its own, as it comes later than the record of a container that was ended here.
 func SaveEvidence(id yarn.ContainerID, evidence *pb.Evidence) store.Change {
-	return put(evidencePrefix+containerKey(id), evidence)
+	return put(containerKey(evidencePrefix, id), evidence)
 }
 
 // Evidence reads what SaveEvidence saved. It is nil if there is none, or it cannot be read.
 func (a *Archive) Evidence(id yarn.ContainerID) *yarn.Evidence {
-	record, _ := get[pb.Evidence](a.History, evidencePrefix+containerKey(id))
+	record, _ := get[pb.Evidence](a.History, containerKey(evidencePrefix, id))
 	return record.Yarn()
 }
