@@ -47,8 +47,8 @@ func administerRandomly(t *testing.T, seed uint64) string {
 	x.step(func(c *Cluster) { c.RefreshNodes(HostLists{}, nil, nil) })
 	x.windDown()
 	for _, n := range x.cluster.nodes {
-		if len(n.hosted) > 0 {
-			x.fatalf("%s would wait for %v", n.ID, n.hosted)
+		if n.hosted != 0 {
+			x.fatalf("%s would wait for %d applications", n.ID, n.hosted)
 		}
 	}
 	return x.log.String()

@@ -42,9 +42,9 @@ type application struct {
 	meter      meter
 	preempted  Preemptions
 	peak       explain.Demand
-	// visited holds the nodes that may have the application's files.
-	visited map[*node]bool
-	uploads Uploads
+	// visited holds the nodes that may have the application's files, and hosts those on which it is known to have run.
+	visited, hosts nodeSet
+	uploads        Uploads
 	// overflowing holds the containers that nodes which are shrinking will take. Some may have ended.
 	overflowing map[yarn.ContainerID]*container
 
@@ -74,7 +74,6 @@ func (c *Cluster) addApplication(report yarn.ApplicationReport, plan Plan, acls 
 		meter:             meter{origin: report.Submitted},
 		demand:            sched.NewApp(report.ID, report.User, report.Priority),
 		containers:        map[yarn.ContainerID]*container{},
-		visited:           map[*node]bool{},
 		uploads:           Uploads{Enabled: c.config.UploadTimeout > 0},
 	}
 	c.apps[app.ID] = app
@@ -150,14 +149,17 @@ func (c *Cluster) Saved(id yarn.ApplicationID) {
 	}
 	c.settle(&app.untilSaved)
 	if app.over() {
-		for visited := range app.visited {
-			visited.finish(id)
+		for n := range c.slots.in(app.visited) {
+			n.finish(id)
+		}
+		for n := range c.slots.in(app.hosts) {
+			n.hosted--
 		}
 		delete(c.apps, id)
 	} else if attempt := app.attempt; attempt.State == yarn.AttemptAllocatedSaving {
 		attempt.State = yarn.AttemptAllocated
 		c.deliver(attempt.am)
 		c.heardFrom(attempt)
-		c.effects.Launches = append(c.effects.Launches, app.launch())
+		c.effects.Launches = append(c.effects.Launches, c.launch(app))
 	}
 }

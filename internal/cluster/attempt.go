@@ -47,8 +47,8 @@ type Launch struct {
 	Submitted time.Time
 }
 
-func (app *application) launch() Launch {
-	return Launch{Grant: app.attempt.am.describe(), User: app.User, Submitted: app.Submitted}
+func (c *Cluster) launch(app *application) Launch {
+	return Launch{Grant: c.describe(app.attempt.am), User: app.User, Submitted: app.Submitted}
 }
 
 func (c *Cluster) startAttempt(app *application, number int32) {
@@ -71,7 +71,9 @@ func (c *Cluster) setAttempt(app *application, report yarn.AttemptReport) {
 	}
 }
 
-func (c *Cluster) heardFrom(a *attempt) { c.timers.Set(&a.silence, c.now.Add(c.config.AMExpiry)) }
+func (c *Cluster) heardFrom(a *attempt) {
+	c.timers.SetInLine(&c.lines.masters, &a.silence, c.now.Add(c.config.AMExpiry))
+}
 
 func (c *Cluster) askForAM(app *application) {
 	a := app.attempt
@@ -93,7 +95,8 @@ func (c *Cluster) amPlaced(app *application, am *container) {
 	// Hosts and racks that were preferred but not taken would otherwise steer the first tasks.
 	c.scheduler.Cancel(app.demand)
 	// It cannot start until this is saved, however long the store takes, so only then do its timers.
-	am.delivered, app.visited[am.node] = c.now, true
+	am.delivered = c.now
+	app.visited.add(am.node)
 	c.save(app)
 }
 
@@ -146,7 +149,7 @@ func (c *Cluster) amExited(app *application, am *container, status yarn.Containe
 		diagnostics = strings.TrimSpace("The ApplicationMaster exited without unregistering. " + diagnostics)
 	}
 	report := am.report()
-	report.ContainerStatus, report.Evidence = status, am.evidence
+	report.ContainerStatus, report.Evidence = status, am.master.evidence
 	if headline := explain.Headline(report, app.Type, c.SiteSizes()); headline != "" {
 		diagnostics = headline + "\n" + diagnostics
 	}
@@ -203,7 +206,7 @@ func (c *Cluster) amGone(app *application, exit yarn.ExitStatus, why string) {
 func (c *Cluster) endAttempt(app *application, state yarn.AttemptState, diagnostics string) {
 	a := app.attempt
 	if a.am != nil && a.State != yarn.AttemptAllocatedSaving {
-		c.effects.Stops = append(c.effects.Stops, app.launch())
+		c.effects.Stops = append(c.effects.Stops, c.launch(app))
 	}
 	a.State, a.Finished, a.Diagnostics = state, c.now, c.clipDiagnostics(diagnostics)
 	if state != yarn.AttemptFinished {

@@ -53,8 +53,9 @@ type Config struct {
 
 	// AMExpiry and NodeExpiry are how long silence may last, and GrantExpiry how long a container may go unstarted.
 	AMExpiry, NodeExpiry, GrantExpiry time.Duration
-	// NodeQuiet is the silence after which a node gets no more grants, though it keeps what it has.
+	// NodeQuiet is the least silence after which a node gets no more grants, though it keeps what it has.
 	NodeQuiet time.Duration
+	Pacing    Pacing
 	// AutoUpdate sends an increase to its node, without waiting for the ApplicationMaster to bring it.
 	AutoUpdate bool
 	// SchedulingWait is how long nodes have to register after a start.
@@ -78,7 +79,7 @@ type Effects struct {
 	Labels        []LabelChange
 	HostLabels    []HostLabels
 
-	// EndedContainers is history: losing it loses detail, not work.
+	// EndedContainers is history: losing it loses detail, not work. The next step uses its memory again.
 	EndedContainers []yarn.ContainerReport
 	// Launches are ApplicationMasters to start. Call AMLaunched with each outcome.
 	Launches []Launch
@@ -94,6 +95,7 @@ type Cluster struct {
 	started   time.Time
 	now       time.Time
 	timers    timers.Heap
+	lines     struct{ quiet, silence, unused, masters timers.Line }
 	scheduler *sched.Scheduler
 
 	apps         map[yarn.ApplicationID]*application
@@ -106,6 +108,8 @@ type Cluster struct {
 	grants      rate
 
 	nodes map[yarn.NodeID]*node
+	slots slots
+	pace  pace
 	// nodesByChange has the node whose state changed last at the back, and departed the node that left last.
 	nodesByChange, departed list.List
 	unhealthy               map[*node]bool
@@ -119,10 +123,12 @@ type Cluster struct {
 	// stale lists the nodes whose Holdings have changed since they were taken, oldest change first.
 	stale []*node
 
-	// tick orders events that may share a time. nmKeyTick is when the NM tokens' key last rolled.
-	tick, nmKeyTick uint64
+	// tick orders events that may share a time.
+	tick uint64
 
 	effects Effects
+	// found is for takeStatuses.
+	found []*container
 }
 
 // New returns an empty cluster.
@@ -166,7 +172,7 @@ func (c *Cluster) Drain() Effects {
 		c.effects.Applications = append(c.effects.Applications, c.record(app))
 	}
 	effects := c.effects
-	c.changed, c.effects = nil, Effects{}
+	c.changed, c.effects = nil, Effects{EndedContainers: emptied(effects.EndedContainers)}
 	return effects
 }
 
@@ -180,7 +186,11 @@ func (c *Cluster) NextStep() time.Time {
 }
 
 // NMKeyRolled makes each ApplicationMaster's next container on a node come with a new NM token.
-func (c *Cluster) NMKeyRolled() { c.nmKeyTick = c.nextTick() }
+func (c *Cluster) NMKeyRolled() {
+	for s := range c.sessions() {
+		clear(s.introduced)
+	}
+}
 
 // SetMaxPriority changes the cap on the priorities that are given from now on.
 func (c *Cluster) SetMaxPriority(highest int32) { c.config.MaxPriority = highest }
@@ -215,6 +225,15 @@ func (c *Cluster) schedule() {
 		}
 	}
 	c.evict()
+}
+
+// emptied keeps a list's memory for the next use, unless a rare burst made it large.
+func emptied[T any](list []T) []T {
+	const usual = 32
+	if cap(list) > usual {
+		return nil
+	}
+	return list[:0]
 }
 
 func (c *Cluster) nextTick() uint64 {

@@ -16,21 +16,30 @@ type container struct {
 	app   *application
 	node  *node
 	grant *sched.Grant
+	// listed is the tick at which the node last listed it, or 0 if it never has.
+	listed uint64
+	// resizing is nil until the first resize.
+	resizing *resizing
+	// unused is set from its delivery until it is listed.
+	unused *timers.Timer
+	// master is nil unless it is an ApplicationMaster's.
+	master *master
 	// asked is the size before rounding. It is zero for one taken back after a restart.
 	asked yarn.Resources
 	// sized is since when it has had its size.
 	created, sized time.Time
 	version        int32
-	// resizing is nil until the first resize.
-	resizing *resizing
+	// held means that it is among its node's Holdings.
+	held bool
 	// delivered is when the time to start the container began to run.
 	delivered time.Time
-	unused    timers.Timer
-	// listed is the tick at which the node last listed it, or 0 if it never has.
-	listed uint64
-	// evidence is set only as an ApplicationMaster ends, to word that.
+}
+
+// master is what is known of an ApplicationMaster's container, and of no other.
+type master struct {
+	// evidence is set only as it ends, to word that.
 	evidence *yarn.Evidence
-	// preparing means that the node has yet to start an ApplicationMaster's command. prepared is when that last changed.
+	// preparing means that the node has yet to start the command. prepared is when that last changed.
 	preparing bool
 	prepared  time.Time
 }
@@ -49,7 +58,11 @@ type Grant struct {
 	LogContext string
 }
 
-func (k *container) describe() Grant {
+func (c *Cluster) describe(k *container) Grant {
+	expires := k.delivered.Add(c.config.GrantExpiry)
+	if k.unused != nil {
+		expires = k.unused.At()
+	}
 	return Grant{
 		Container: yarn.Container{
 			ID:              k.id,
@@ -63,7 +76,7 @@ func (k *container) describe() Grant {
 		IsAM:    k.grant.IsAM,
 		Label:   k.grant.Label(),
 		Created: k.created,
-		Expires: k.unused.At(),
+		Expires: expires,
 
 		LogContext: k.app.plan.LogContext,
 	}
@@ -71,6 +84,9 @@ func (k *container) describe() Grant {
 
 func (c *Cluster) addContainer(app *application, id yarn.ContainerID, grant *sched.Grant, created time.Time) *container {
 	k := &container{id: id, app: app, node: c.nodes[grant.Node.ID], grant: grant, created: created, sized: created}
+	if grant.IsAM {
+		k.master = &master{}
+	}
 	grant.Container, app.containers[id], k.node.containers[id] = id, k, k
 	app.meter.start(grant.Size, created)
 	return k
@@ -79,9 +95,17 @@ func (c *Cluster) addContainer(app *application, id yarn.ContainerID, grant *sch
 // deliver starts the time within which the container must run.
 func (c *Cluster) deliver(k *container) {
 	k.delivered = c.now
-	k.app.visited[k.node] = true
-	k.unused.Fire = func() { c.abort(k, "Container expired since it was unused") }
-	c.timers.Set(&k.unused, c.now.Add(c.config.GrantExpiry))
+	k.app.visited.add(k.node)
+	c.stopUnused(k)
+	k.unused = &timers.Timer{Fire: func() { c.abort(k, "Container expired since it was unused") }}
+	c.timers.SetInLine(&c.lines.unused, k.unused, c.now.Add(c.config.GrantExpiry))
+}
+
+func (c *Cluster) stopUnused(k *container) {
+	if k.unused != nil {
+		c.timers.Stop(k.unused)
+		k.unused = nil
+	}
 }
 
 // abort ends a container on the ResourceManager's own decision.
@@ -120,7 +144,7 @@ func (c *Cluster) endContainer(k *container, exit yarn.ExitStatus, diagnostics s
 
 	ended := ending{report.ContainerStatus, k.node}
 	k.node.unsettled[k.id] = false
-	c.hold(k) // it may never have been listed as running
+	c.holdEnded(k)
 	c.noteDisowned(app, k.id)
 	if k != app.attempt.am {
 		app.untold = append(app.untold, ended)
@@ -134,7 +158,7 @@ func (c *Cluster) endContainer(k *container, exit yarn.ExitStatus, diagnostics s
 }
 
 func (c *Cluster) removeContainer(k *container) {
-	c.timers.Stop(&k.unused)
+	c.stopUnused(k)
 	k.app.meter.stop(k.grant.Size, k.sized, c.now)
 	c.stopResizing(k)
 	delete(k.app.containers, k.id)
@@ -162,7 +186,8 @@ func (c *Cluster) settle(endings *[]ending) {
 		}
 		delete(n.unsettled, id)
 	}
-	*endings = nil
+	clear(*endings)
+	*endings = emptied(*endings)
 }
 
 func inOrder(containers map[yarn.ContainerID]*container) []*container {

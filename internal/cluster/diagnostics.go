@@ -45,9 +45,9 @@ func (c *Cluster) wait(app *application, asks int) explain.Wait {
 	w.Gang = a.gang.size
 	w.Master = explain.MasterFacts{State: a.State, Unmanaged: app.Unmanaged, Container: a.AMContainer, Since: a.Started, Deadline: a.silence.At()}
 	if am := a.am; am != nil {
-		w.Master.Node, w.Master.Listed, w.Master.Preparing, w.Master.Since = am.node.ID, am.running(), am.preparing, am.delivered
-		if !am.prepared.IsZero() {
-			w.Master.Since = am.prepared
+		w.Master.Node, w.Master.Listed, w.Master.Preparing, w.Master.Since = am.node.ID, am.running(), am.master.preparing, am.delivered
+		if !am.master.prepared.IsZero() {
+			w.Master.Since = am.master.prepared
 		}
 	}
 	if w.Master.Restored = app.Unmanaged && a.Started.Before(c.started) || a.am != nil && a.am.id.Epoch < c.era.Epoch; w.Master.Restored {

@@ -20,7 +20,14 @@ func (c *Cluster) TakeHoldings(limit int) []Holdings {
 	var taken []Holdings
 	for _, n := range c.stale[:min(limit, len(c.stale))] {
 		n.stale = false
-		taken = append(taken, Holdings{n.ID, slices.SortedFunc(maps.Keys(n.holdings), yarn.ContainerID.Compare)})
+		ids := slices.Collect(maps.Keys(n.holdings))
+		for id, k := range n.containers {
+			if k.held {
+				ids = append(ids, id)
+			}
+		}
+		slices.SortFunc(ids, yarn.ContainerID.Compare)
+		taken = append(taken, Holdings{n.ID, ids})
 	}
 	c.stale = slices.Delete(c.stale, 0, len(taken))
 	return taken
@@ -45,11 +52,22 @@ func (c *Cluster) RestoreHoldings(h Holdings) {
 }
 
 func (c *Cluster) hold(k *container) {
+	if k.grant.IsAM || k.held {
+		return
+	}
 	n := k.node
-	if _, known := n.holdings[k.id]; !k.grant.IsAM {
-		if n.holdings[k.id] = false; !known {
-			c.markStale(n)
-		}
+	if _, saved := n.holdings[k.id]; saved {
+		delete(n.holdings, k.id)
+	} else {
+		c.markStale(n)
+	}
+	k.held = true
+}
+
+// holdEnded keeps a container among the holdings as it leaves its node. It may never have been listed as running.
+func (c *Cluster) holdEnded(k *container) {
+	if c.hold(k); k.held {
+		k.node.holdings[k.id] = false
 	}
 }
 

@@ -158,7 +158,7 @@ func (c *Cluster) stopDrain(n *node) {
 // drained waits for applications as well as containers, since their shuffle data and logs are on
 // the node, and then for the node to have been told that those files can go.
 func (n *node) drained() bool {
-	return n.drain != nil && len(n.containers)+len(n.strays)+len(n.hosted)+len(n.orders.Finish) == 0
+	return n.drain != nil && len(n.containers)+len(n.strays)+n.hosted+len(n.orders.Finish) == 0
 }
 
 // dismiss ends a node that is not admitted. Hadoop calls one that neither list names SHUTDOWN.

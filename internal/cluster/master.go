@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"iter"
 	"math"
 	"slices"
 
@@ -17,8 +18,8 @@ const releasedWords = "Container released by application"
 type session struct {
 	// last is sent again if the call is repeated.
 	last Allocation
-	// introduced holds the tick at which each node's NM token was sent.
-	introduced map[*node]uint64
+	// introduced holds the nodes for which a good NM token was sent.
+	introduced nodeSet
 	// nodeTick is up to when changes of nodes have been sent.
 	nodeTick uint64
 	// inherited holds containers of earlier attempts that turned up after registration.
@@ -90,7 +91,7 @@ func (c *Cluster) RegisterAM(id yarn.AttemptID, endpoint yarn.Endpoint) (Welcome
 	if a.session != nil && a.session.last.ResponseID != 0 && !mayTakeOver {
 		return Welcome{}, yarn.ErrInvalidAMRequest.Withf("Application Master is already registered : %s", app.ID)
 	}
-	a.session = &session{introduced: map[*node]uint64{}, nodeTick: c.tick}
+	a.session = &session{nodeTick: c.tick}
 	app.untold, app.told = append(app.told, app.untold...), nil
 	if !app.State.Ended() {
 		a.AM = yarn.Endpoint{Host: clip(endpoint.Host, maxText), Port: endpoint.Port, TrackingURL: clip(endpoint.TrackingURL, maxText)}
@@ -103,20 +104,37 @@ func (c *Cluster) RegisterAM(id yarn.AttemptID, endpoint yarn.Endpoint) (Welcome
 	welcome := Welcome{User: app.User, Queue: app.Queue, MaximumSize: c.termsOf(app).maximum}
 	for _, held := range inOrder(app.containers) {
 		if held.id.Attempt != id || mayTakeOver && !held.delivered.IsZero() {
-			welcome.Inherited = append(welcome.Inherited, held.describe())
-			welcome.Introduce = c.introduce(a.session, held.node, welcome.Introduce)
+			welcome.Inherited = append(welcome.Inherited, c.describe(held))
+			welcome.Introduce = a.session.introduce(held.node, welcome.Introduce)
 		}
 	}
 	return welcome, nil
 }
 
 // introduce adds a node to the list unless the ApplicationMaster has a good NM token for it.
-func (c *Cluster) introduce(s *session, n *node, list []yarn.NodeID) []yarn.NodeID {
-	if s.introduced[n] > max(n.registeredTick, c.nmKeyTick) {
-		return list
+func (s *session) introduce(n *node, list []yarn.NodeID) []yarn.NodeID {
+	if s.introduced.add(n) {
+		return append(list, n.ID)
 	}
-	s.introduced[n] = c.nextTick()
-	return append(list, n.ID)
+	return list
+}
+
+// reintroduce has each ApplicationMaster's next container on a node come with a new NM token.
+func (c *Cluster) reintroduce(n *node) {
+	for s := range c.sessions() {
+		s.introduced.remove(n)
+	}
+}
+
+// sessions are in no order.
+func (c *Cluster) sessions() iter.Seq[*session] {
+	return func(yield func(*session) bool) {
+		for _, app := range c.apps {
+			if app.attempt != nil && app.attempt.session != nil && !yield(app.attempt.session) {
+				return
+			}
+		}
+	}
 }
 
 // Allocate takes an ApplicationMaster's asks and releases, and answers with what has happened
@@ -238,13 +256,13 @@ func (c *Cluster) allocation(app *application) Allocation {
 
 	count := min(len(a.undelivered), max(grantBudget, a.gang.size))
 	if count > 0 {
-		a.gang = gang{}
+		a.gang, reply.Granted, reply.Introduce = gang{}, make([]Grant, 0, count), make([]yarn.NodeID, 0, count)
 	}
 	for _, granted := range a.undelivered[:count] {
 		if granted.live() {
 			c.deliver(granted)
-			reply.Granted = append(reply.Granted, granted.describe())
-			reply.Introduce = c.introduce(s, granted.node, reply.Introduce)
+			reply.Granted = append(reply.Granted, c.describe(granted))
+			reply.Introduce = s.introduce(granted.node, reply.Introduce)
 		}
 	}
 	a.undelivered = slices.Delete(a.undelivered, 0, count)
@@ -252,23 +270,24 @@ func (c *Cluster) allocation(app *application) Allocation {
 
 	for _, held := range s.inherited {
 		if held.live() {
-			reply.Inherited = append(reply.Inherited, held.describe())
-			reply.Introduce = c.introduce(s, held.node, reply.Introduce)
+			reply.Inherited = append(reply.Inherited, c.describe(held))
+			reply.Introduce = s.introduce(held.node, reply.Introduce)
 		}
 	}
 	s.inherited = nil
 	for _, held := range s.resized {
 		if held.live() && held.resizing.untold {
 			reply.Resized = append(reply.Resized, c.tellResized(held))
-			reply.Introduce = c.introduce(s, held.node, reply.Introduce)
+			reply.Introduce = s.introduce(held.node, reply.Introduce)
 		}
 	}
 	s.resized = nil
 
+	reply.Completed = slices.Grow(reply.Completed, len(app.untold))
 	for _, ended := range app.untold {
 		reply.Completed = append(reply.Completed, ended.status)
 	}
-	app.told, app.untold = app.untold, nil
+	app.told, app.untold = app.untold, app.told // which this call has settled
 	return reply
 }
 

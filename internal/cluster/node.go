@@ -34,6 +34,12 @@ type node struct {
 	measured       Measured
 	health         Health
 	quiet, silence timers.Timer
+	// When it was last heard, it was told to wait for the interval. excused is for expire.
+	heard    time.Time
+	interval time.Duration
+	excused  bool
+	// slot is its place in a nodeSet.
+	slot int
 
 	// These are for explanations. physical and misnamedAt are the Registration's, and changed is when the state last changed.
 	physical            yarn.Resources
@@ -49,24 +55,25 @@ type node struct {
 	overcommit timers.Timer
 	// overflowing is what will be taken then, as things stand.
 	overflowing []*container
-	// hosted holds the applications that have run here and are not over.
-	hosted map[yarn.ApplicationID]bool
+	// hosted counts the applications that have run here and are not over.
+	hosted int
 
 	containers map[yarn.ContainerID]*container
 	// strays run on the node but belong to no application. They keep their room until they are gone.
 	strays map[yarn.ContainerID]stray
 	// unsettled holds the endings that the node must not forget yet, and whether it has reported each.
 	unsettled map[yarn.ContainerID]bool
-	// holdings are the tasks that have run or ended here, until their endings are settled. One that
-	// is true is known from the store alone. stale means that the store lacks a change.
+	// holdings, with the containers that are held, are the tasks that have run or ended here, until their endings
+	// are settled. One that is true is known from the store alone. stale means that the store lacks a change.
 	holdings map[yarn.ContainerID]bool
 	stale    bool
 
 	// orders wait for the next heartbeat, and sent for the one after, which proves receipt.
 	orders, sent Orders
 
-	registeredTick, changedTick uint64
-	inChanges, inDeparted       *list.Element
+	hasRegistered         bool
+	changedTick           uint64
+	inChanges, inDeparted *list.Element
 }
 
 type stray struct {
@@ -127,7 +134,6 @@ func (n *node) forget(id yarn.ContainerID) {
 }
 
 func (n *node) finish(id yarn.ApplicationID) {
-	delete(n.hosted, id)
 	if n.registered() {
 		n.orders.Finish = append(n.orders.Finish, id)
 	}
@@ -137,24 +143,18 @@ func (c *Cluster) addNode(id yarn.NodeID) *node {
 	n := &node{
 		Node:       sched.Node{ID: id, Rack: defaultRack},
 		aliases:    aliasesOf(id.Host, nil),
-		hosted:     map[yarn.ApplicationID]bool{},
 		containers: map[yarn.ContainerID]*container{},
 		strays:     map[yarn.ContainerID]stray{},
 		unsettled:  map[yarn.ContainerID]bool{},
 		holdings:   map[yarn.ContainerID]bool{},
 	}
-	n.silence.Fire = func() { c.depart(n, yarn.NodeLost, "it was silent for "+c.config.NodeExpiry.String()) }
+	n.silence.Fire = func() { c.expire(n) }
 	n.quiet.Fire = func() { c.scheduler.SetSilent(&n.Node, true) }
 	n.overcommit.Fire = func() { c.endOvercommit(n) }
 	c.scheduler.SetLabel(&n.Node, c.fleet.labels.assignedTo(id))
 	c.nodes[id] = n
+	c.slots.assign(n)
 	return n
-}
-
-func (c *Cluster) heardFromNode(n *node) {
-	c.scheduler.SetSilent(&n.Node, false)
-	c.timers.Set(&n.quiet, c.now.Add(c.config.NodeQuiet))
-	c.timers.Set(&n.silence, c.now.Add(c.config.NodeExpiry))
 }
 
 // setState is the one place where a node's state changes.
@@ -240,6 +240,7 @@ func (c *Cluster) depart(n *node, state yarn.NodeState, why string) {
 		oldest := c.departed.Remove(c.departed.Front()).(*node)
 		c.nodesByChange.Remove(oldest.inChanges)
 		c.scheduler.SetLabel(&oldest.Node, "")
+		c.freeSlot(oldest)
 		delete(c.nodes, oldest.ID)
 	}
 }

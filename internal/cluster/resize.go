@@ -181,7 +181,7 @@ func (c *Cluster) tellResized(k *container) Resized {
 }
 
 func (c *Cluster) describeResized(k *container) Grant {
-	grant := k.describe()
+	grant := c.describe(k)
 	grant.Expires = c.now.Add(c.config.GrantExpiry)
 	return grant
 }

@@ -52,7 +52,7 @@ type NodeContainer struct {
 	Label     string
 }
 
-// Heartbeat is a node's regular report. It lists every container that is live.
+// Heartbeat is a node's regular report. It lists every container that is live. The cluster keeps none of its slices.
 type Heartbeat struct {
 	// Evidence, which may be nil, has what came with the endings that may be an ApplicationMaster's failure.
 	Evidence map[yarn.ContainerID]*yarn.Evidence
@@ -71,8 +71,10 @@ type Heartbeat struct {
 // Orders answers a Heartbeat. Its slices are never changed afterwards.
 type Orders struct {
 	ResponseID int32
-	Kill       []yarn.ContainerID
-	Forget     []yarn.ContainerID
+	// Interval is how long to wait before the next heartbeat.
+	Interval time.Duration
+	Kill     []yarn.ContainerID
+	Forget   []yarn.ContainerID
 	// Finish lists the applications whose files can go.
 	Finish  []yarn.ApplicationID
 	Resize  []Resize
@@ -112,7 +114,10 @@ func (c *Cluster) admitNode(r Registration) error {
 	if n == nil {
 		n = c.addNode(r.ID)
 	}
-	firstVisit := n.registeredTick == 0
+	firstVisit := !n.hasRegistered
+	if !firstVisit {
+		c.reintroduce(n) // it may have lost its keys
+	}
 	if recommissioned := admitted && n.drain != nil; recommissioned {
 		c.stopDrain(n)
 		c.saveNode(n)
@@ -125,7 +130,7 @@ func (c *Cluster) admitNode(r Registration) error {
 	n.physical, n.misnamedAt, n.version = r.Physical, r.MisnamedAt, clip(r.Version, maxText)
 	n.aliases, n.judged = host, true
 	n.httpAddress = yarn.NodeID{Host: r.ID.Host, Port: r.HTTPPort}.Address()
-	n.registeredTick, n.orders, n.sent = c.nextTick(), Orders{}, Orders{}
+	n.hasRegistered, n.orders, n.sent = true, Orders{}, Orders{}
 	c.heardFromNode(n)
 
 	// Any visit may bring one to take back: a node takes the last era's tokens until it has had a reply.
@@ -169,6 +174,7 @@ func (c *Cluster) Heartbeat(h Heartbeat) (Orders, error) {
 	if !repeated && h.ResponseID != n.sent.ResponseID {
 		return Orders{}, yarn.ErrRefused.Withf("Node %s answered reply %d, but the last was %d.", h.ID, h.ResponseID, n.sent.ResponseID)
 	}
+	c.timeHeartbeat(n)
 	if c.heardFromNode(n); h.Leaving {
 		c.scheduler.SetSilent(&n.Node, true)
 	}
@@ -192,6 +198,7 @@ func (c *Cluster) Heartbeat(h Heartbeat) (Orders, error) {
 
 	// A repeat gets no order that is given only once: the node may have had the first reply, and then ignores this one.
 	reply := n.sent
+	reply.Interval = n.interval
 	for _, status := range h.Containers {
 		if _, isStray := n.strays[status.ID]; isStray {
 			reply.Kill = append(reply.Kill, status.ID)
@@ -222,7 +229,7 @@ func (c *Cluster) UnregisterNode(id yarn.NodeID) {
 func (n *node) takeEvidence(all map[yarn.ContainerID]*yarn.Evidence) {
 	for id, evidence := range all {
 		if k := n.containers[id]; k != nil && k.grant.IsAM {
-			k.evidence = evidence
+			k.master.evidence = evidence
 		}
 	}
 }
@@ -230,29 +237,36 @@ func (n *node) takeEvidence(all map[yarn.ContainerID]*yarn.Evidence) {
 // takeStatuses takes a node's list, and marks what runs with the tick that it returns. Taking a list twice is harmless.
 func (c *Cluster) takeStatuses(n *node, statuses []yarn.ContainerStatus) (tick uint64) {
 	tick = c.nextTick()
+	// Finding them all before reading any lets the processor fetch them at once.
+	for i := range statuses {
+		c.found = append(c.found, n.containers[statuses[i].ID])
+	}
 	// All that runs is marked first, so that an attempt which ends in this list hands it over.
-	for _, status := range statuses {
+	for i, k := range c.found {
+		status := &statuses[i]
 		if status.State == yarn.ContainerComplete {
 			continue
 		}
-		if k := n.containers[status.ID]; k != nil {
+		if k != nil {
 			if !k.running() {
 				c.noteFiles(n, k.app.ID)
 				c.hold(k)
 			}
 			k.listed = tick
-			c.timers.Stop(&k.unused)
+			c.stopUnused(k)
 		} else {
 			c.addStray(n, status.ID, status.Size, tick)
 		}
 	}
+	clear(c.found)
+	c.found = c.found[:0]
 	// An ApplicationMaster's ending comes last, so that it hides none of its containers' own.
 	var amEndings []yarn.ContainerStatus
 	for _, status := range statuses {
 		if status.State != yarn.ContainerComplete {
 			continue
 		}
-		if k := n.containers[status.ID]; k != nil && k.grant.IsAM {
+		if k := n.containers[status.ID]; k != nil && k.master != nil {
 			amEndings = append(amEndings, status)
 		} else {
 			c.takeEnding(n, status)
@@ -300,7 +314,9 @@ func (c *Cluster) takeEnding(n *node, status yarn.ContainerStatus) {
 // noteFiles sees to it that a node which has an application's files is told when they can go.
 func (c *Cluster) noteFiles(n *node, id yarn.ApplicationID) {
 	if app := c.apps[id]; app != nil {
-		app.visited[n], n.hosted[id] = true, true
+		if app.visited.add(n); app.hosts.add(n) {
+			n.hosted++
+		}
 		app.uploads.expect(n.ID)
 	} else {
 		n.finish(id)

@@ -36,12 +36,12 @@ func (c *Cluster) RefusedNodes() (reports []yarn.NodeReport) {
 // notePreparing takes a node's list of the containers whose commands it has yet to start.
 func (c *Cluster) notePreparing(n *node, ids []yarn.ContainerID) {
 	for _, k := range n.preparing {
-		k.preparing, k.prepared = false, c.now
+		k.master.preparing, k.master.prepared = false, c.now
 	}
 	n.preparing = nil
 	for _, id := range ids {
-		if k := n.containers[id]; k != nil && k.grant.IsAM && !k.preparing {
-			k.preparing, k.prepared, n.preparing = true, k.delivered, append(n.preparing, k)
+		if k := n.containers[id]; k != nil && k.grant.IsAM && !k.master.preparing {
+			k.master.preparing, k.master.prepared, n.preparing = true, k.delivered, append(n.preparing, k)
 		}
 	}
 }

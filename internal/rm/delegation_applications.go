@@ -112,8 +112,8 @@ func (rm *RM) endTokens(effects cluster.Effects) {
 	}
 }
 
-// exchangeTokens is part of answering a heartbeat.
-func (rm *RM) exchangeTokens(request *pb.HeartbeatRequest, response *pb.HeartbeatResponse) {
+// exchangeTokens is part of answering a heartbeat. The request may be nil.
+func (rm *RM) exchangeTokens(node yarn.NodeID, request *pb.HeartbeatRequest, response *pb.HeartbeatResponse) {
 	d := &rm.delegation
 	if d.keeper == nil {
 		return
@@ -121,9 +121,9 @@ func (rm *RM) exchangeTokens(request *pb.HeartbeatRequest, response *pb.Heartbea
 	for _, id := range request.GetNodeStatus().GetKeepAliveApplications() {
 		d.keeper.KeepAlive(id.Yarn())
 	}
-	node, held := request.GetNodeStatus().GetNodeId().Yarn(), request.GetTokenSequenceNo()
+	held := request.GetTokenSequenceNo()
 	version, all := d.keeper.Fetched(held)
-	if before, known := d.nodeVersions.Load(node); known && request.TokenSequenceNo == nil { // Hadoop's before 3.2 never say
+	if before, known := d.nodeVersions.Load(node); known && (request == nil || request.TokenSequenceNo == nil) { // Hadoop's before 3.2 never say
 		held = before.(fetchedVersions).sent
 	}
 	d.nodeVersions.Store(node, fetchedVersions{held, version})

@@ -41,7 +41,7 @@ func TestHeartbeatsCarryFetchedTokensAndKeepThemAlive(t *testing.T) {
 		launch.ID.Attempt.Application, launch.Node = id, yarn.NodeID{Host: "a", Port: 1}
 		beat := func(version int64, alive ...*pb.ApplicationID) *pb.HeartbeatResponse {
 			response := &pb.HeartbeatResponse{}
-			rm.exchangeTokens(&pb.HeartbeatRequest{TokenSequenceNo: &version, NodeStatus: &pb.NodeStatus{NodeId: pb.FromNodeID(launch.Node), KeepAliveApplications: alive}}, response)
+			rm.exchangeTokens(launch.Node, &pb.HeartbeatRequest{TokenSequenceNo: &version, NodeStatus: &pb.NodeStatus{KeepAliveApplications: alive}}, response)
 			return response
 		}
 		launchWaits := func() time.Duration {
@@ -57,7 +57,7 @@ func TestHeartbeatsCarryFetchedTokensAndKeepThemAlive(t *testing.T) {
 		if rm.awaitFetchedTokens(launch, time.Now().Add(launchPatience), func() bool { return false }) {
 			t.Error("a launch that is no longer wanted goes ahead")
 		}
-		rm.exchangeTokens(&pb.HeartbeatRequest{NodeStatus: &pb.NodeStatus{NodeId: pb.FromNodeID(launch.Node)}}, &pb.HeartbeatResponse{})
+		rm.exchangeTokens(launch.Node, nil, &pb.HeartbeatResponse{})
 		if waited := launchWaits(); waited != 0 {
 			t.Errorf("a node that never says which it has was sent them, yet a launch waits for %v", waited)
 		}

@@ -23,6 +23,11 @@ type keyring struct {
 	keys              atomic.Pointer[archive.Keys]
 }
 
+func (r *keyring) use(keys archive.Keys) {
+	keys.Current = keys.Current.Prepared()
+	r.keys.Store(&keys)
+}
+
 func (r *keyring) ring() token.Ring   { return r.keys.Load().Ring }
 func (r *keyring) current() token.Key { return r.ring().Current }
 
@@ -58,7 +63,7 @@ func (rm *RM) restoreKeys(now time.Time) (changes []store.Change, err error) {
 			keys = archive.Keys{Ring: token.Ring{Current: token.NewKey(rand.Int32())}, NewestMade: now}
 			changes = append(changes, archive.SaveKeys(r.kind, keys))
 		}
-		r.keys.Store(&keys)
+		r.use(keys)
 	}
 	return changes, nil
 }
@@ -81,7 +86,7 @@ func (rm *RM) roll(r *keyring) {
 		if !rm.outlast(rm.journal.Append(archive.SaveKeys(r.kind, keys))) {
 			return
 		}
-		r.keys.Store(&keys)
+		r.use(keys)
 		if handOut {
 			continue
 		}

@@ -19,6 +19,7 @@ import (
 	"io"
 	"log/slog"
 	"math"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -39,10 +40,11 @@ import (
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
-// A node that has missed this many heartbeats, for at least this long, gets no grants.
 const (
-	missedHeartbeats = 3
-	shortestQuiet    = 3 * time.Second
+	// A node that has missed heartbeats for at least this long gets no grants.
+	shortestQuiet = 3 * time.Second
+	// Nodes are asked for this many heartbeats a second for each processor, which leaves most of it for other work.
+	heartbeatsPerProcessor = 2500
 )
 
 // Options configure a ResourceManager.
@@ -295,7 +297,7 @@ func restore(options Options, addresses Addresses, state store.Store, history *s
 	}
 	rm.saver, rm.lastStep = saver, time.Now()
 	rm.ctx, rm.cancel = context.WithCancel(context.Background())
-	rm.journal, rm.history = store.NewJournal(state, rm.committed), store.NewJournal(history, nil)
+	rm.journal, rm.history = store.NewJournal(state, rm.committed), store.NewLazyJournal(history)
 	if err := rm.restoreDelegation(); err != nil {
 		return nil, errors.Join(err, rm.Close())
 	}
@@ -316,7 +318,8 @@ func clusterConfig(s config.ResourceManager, site *queues.Site) cluster.Config {
 		MaxTagLength:      s.MaxTagLength,
 		DiagnosticsLimit:  s.MaxDiagnosticsBytes,
 		AMExpiry:          s.AMExpiry,
-		NodeQuiet:         max(missedHeartbeats*s.HeartbeatInterval, shortestQuiet),
+		NodeQuiet:         shortestQuiet,
+		Pacing:            cluster.Pacing{Interval: s.HeartbeatInterval, PerSecond: heartbeatsPerProcessor * runtime.GOMAXPROCS(0)},
 		NodeExpiry:        s.NodeExpiry,
 		GrantExpiry:       s.ContainerExpiry,
 		AutoUpdate:        s.AutoUpdate,

@@ -17,7 +17,7 @@ import (
 
 func (rm *RM) handleMasters(server *ipc.Server) {
 	protocol.RegisterAM.Handle(server, rm.registerAM)
-	protocol.Allocate.Handle(server, rm.allocate)
+	server.HandleBrief(protocol.Master, protocol.Allocate.Name, protocol.Allocate.Handler(rm.allocate))
 	protocol.FinishAM.Handle(server, rm.finishAM)
 }
 
@@ -86,10 +86,7 @@ func (rm *RM) allocate(_ context.Context, caller ipc.Caller, request *pb.Allocat
 
 	response := &pb.AllocateResponse{
 		ResponseId:                     &reply.ResponseID,
-		AllocatedContainers:            rm.signed(reply.Granted, reply.User),
 		ContainersFromPreviousAttempts: rm.signed(reply.Inherited, reply.User),
-		NmTokens:                       rm.nodeTokens(claim.Attempt, reply.Introduce, reply.User),
-		CompletedContainerStatuses:     pb.Map(reply.Completed, pb.FromContainerStatus),
 		UpdatedNodes:                   pb.Map(reply.ChangedNodes, nodeUpdate),
 		Limit:                          pb.FromResources(reply.Headroom),
 		NumClusterNodes:                new(int32(reply.NodeCount)),
@@ -100,6 +97,18 @@ func (rm *RM) allocate(_ context.Context, caller ipc.Caller, request *pb.Allocat
 			return &pb.UpdatedContainer{UpdateType: updateType(r.Increased), Container: rm.sign(r.Grant, reply.User)}
 		}),
 	}
+	bulk := pb.NewAllocateBulk(len(reply.Granted), len(reply.Completed))
+	for _, grant := range reply.Granted {
+		grant.Token = rm.containerToken(grant, reply.User)
+		bulk.Granted(grant.Container)
+	}
+	for _, status := range reply.Completed {
+		bulk.Completed(status)
+	}
+	for _, node := range reply.Introduce {
+		bulk.NodeToken(node, rm.nmToken(claim.Attempt, node, reply.User))
+	}
+	bulk.AddTo(response)
 	if next := rm.keys.amrm.ring().Next; !next.IsZero() && next.ID != claim.KeyID {
 		response.AmRmToken = pb.FromToken(rm.amrmToken(claim.Attempt))
 	}

@@ -20,7 +20,7 @@ const locatePatience = 17 * time.Second
 
 func (rm *RM) handleNodes(server *ipc.Server) {
 	protocol.RegisterNode.Handle(server, rm.registerNode)
-	protocol.Heartbeat.Handle(server, rm.heartbeat)
+	server.HandleBrief(protocol.Tracker, protocol.Heartbeat.Name, rm.serveHeartbeat)
 	protocol.UnregisterNode.Handle(server, rm.unregisterNode)
 }
 
@@ -98,60 +98,6 @@ func (rm *RM) dismiss(reason error) *pb.RegisterNodeResponse {
 	return &pb.RegisterNodeResponse{NodeAction: pb.NodeAction_NODE_ACTION_SHUTDOWN.Enum(), DiagnosticsMessage: new(reason.Error())}
 }
 
-func (rm *RM) heartbeat(ctx context.Context, caller ipc.Caller, request *pb.HeartbeatRequest) (*pb.HeartbeatResponse, error) {
-	status := request.GetNodeStatus()
-	if err := rm.policy.CheckNode(ctx, caller, status.GetNodeId().Yarn()); err != nil {
-		return nil, err
-	}
-	heartbeat := cluster.Heartbeat{
-		ID:         status.GetNodeId().Yarn(),
-		ResponseID: status.GetResponseId(),
-		Health:     health(status.GetNodeHealthStatus()),
-		Containers: pb.Map(status.GetContainersStatuses(), (*pb.ContainerStatus).Yarn),
-		Preparing:  preparing(status.GetContainersStatuses()),
-		Measured:   cluster.Measured{Containers: use(status.GetContainersUtilization()), Machine: use(status.GetNodeUtilization())},
-		Leaving:    request.GetLeaving(),
-	}
-	heartbeat.Evidence = failureEvidence(status.GetContainersStatuses(), (*pb.ContainerStatus).GetExitStatus)
-	saveEvidence(rm, status.GetContainersStatuses(), (*pb.ContainerStatus).GetState)
-	var orders cluster.Orders
-	var lostTrack error
-	response := &pb.HeartbeatResponse{NodeAction: pb.NodeAction_NODE_ACTION_NORMAL.Enum()}
-	rm.step(func(core *cluster.Cluster) {
-		if orders, lostTrack = core.Heartbeat(heartbeat); lostTrack == nil && orders.Shutdown == "" {
-			response.AreNodeLabelsAcceptedByRm, response.DiagnosticsMessage = takeLabels(core, heartbeat.ID, request.GetNodeLabels())
-		}
-		// One that is told to leave has sent these for the last time.
-		if lostTrack == nil {
-			rm.takeUploads(core, heartbeat.ID, request.GetLogAggregationReportsForApps())
-		}
-	})
-
-	switch {
-	case lostTrack != nil:
-		response.NodeAction, response.DiagnosticsMessage = pb.NodeAction_NODE_ACTION_RESYNC.Enum(), new(lostTrack.Error())
-	case orders.Shutdown != "":
-		response.NodeAction, response.DiagnosticsMessage = pb.NodeAction_NODE_ACTION_SHUTDOWN.Enum(), &orders.Shutdown
-	default:
-		if orders.Capacity != nil {
-			response.Resource = pb.FromResources(*orders.Capacity)
-		}
-		response.ResponseId = &orders.ResponseID
-		response.NextHeartBeatInterval = new(rm.settings.HeartbeatInterval.Milliseconds())
-		response.ContainersToCleanup = pb.Map(orders.Kill, pb.FromContainerID)
-		response.ContainersToBeRemovedFromNm = pb.Map(orders.Forget, pb.FromContainerID)
-		response.ApplicationsToCleanup = pb.Map(orders.Finish, pb.FromApplicationID)
-		response.ContainersToUpdate = pb.Map(orders.Resize, func(r cluster.Resize) *pb.Container { return rm.sign(r.Grant, r.User) })
-		response.ContainersToSignal = pb.Map(orders.Signals, func(s cluster.Signal) *pb.SignalRequest {
-			return &pb.SignalRequest{ContainerId: pb.FromContainerID(s.ID), Command: pb.FromSignal(s.Signal)}
-		})
-		response.ContainerTokenMasterKey = newerKey(&rm.keys.container, request.GetLastKnownContainerTokenMasterKey())
-		response.NmTokenMasterKey = newerKey(&rm.keys.nm, request.GetLastKnownNmTokenMasterKey())
-		rm.exchangeTokens(request, response)
-	}
-	return response, nil
-}
-
 func (rm *RM) unregisterNode(ctx context.Context, caller ipc.Caller, request *pb.UnregisterNodeRequest) (*pb.Empty, error) {
 	if err := rm.policy.CheckNode(ctx, caller, request.GetNodeId().Yarn()); err != nil {
 		return nil, err
@@ -162,10 +108,6 @@ func (rm *RM) unregisterNode(ctx context.Context, caller ipc.Caller, request *pb
 }
 
 // health takes a node that says nothing as healthy: before 3.3, Hadoop's registered without saying.
-func use(m *pb.Utilization) cluster.Use {
-	return cluster.Use{MemoryMiB: m.GetPmem(), VirtualMiB: m.GetVmem(), Cores: m.GetCpu()}
-}
-
 func health(m *pb.NodeHealth) cluster.Health {
 	return cluster.Health{Healthy: m == nil || m.GetIsNodeHealthy(), Report: m.GetHealthReport(), Checked: pb.Time(m.GetLastHealthReportTime())}
 }
@@ -189,11 +131,3 @@ func nodeContainer(m *pb.NodeContainer) cluster.NodeContainer {
 }
 
 func masterKey(key token.Key) *pb.MasterKey { return &pb.MasterKey{KeyId: &key.ID, Bytes: key.Secret} }
-
-// newerKey is the newest key, unless the node has it.
-func newerKey(ring *keyring, known *pb.MasterKey) *pb.MasterKey {
-	if newest := ring.newest(); known == nil || known.GetKeyId() != newest.ID {
-		return masterKey(newest)
-	}
-	return nil
-}

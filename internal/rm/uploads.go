@@ -143,8 +143,11 @@ func encodeLogContext(m *pb.LogAggregationContext) (string, error) {
 
 // decodeLogContext gives nil for an empty one, which means the same.
 func decodeLogContext(encoded string) *pb.LogAggregationContext {
+	if encoded == "" {
+		return nil
+	}
 	m := new(pb.LogAggregationContext)
-	if encoded == "" || proto.Unmarshal([]byte(encoded), m) != nil {
+	if proto.Unmarshal([]byte(encoded), m) != nil {
 		return nil
 	}
 	return m

@@ -10,7 +10,6 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/internal/cluster"
 	"github.com/bobbin-cluster/bobbin/internal/explain"
-	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	"github.com/bobbin-cluster/bobbin/internal/web"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -109,14 +108,4 @@ func (rm *RM) warnOfNode(r cluster.Registration, report yarn.NodeReport) {
 	for _, f := range facts.Faults() {
 		rm.log.Warn(f.Summary, "set", f.Advice[0].Setting+"="+f.Advice[0].Try)
 	}
-}
-
-// preparing lists the containers whose commands a node has yet to start.
-func preparing(statuses []*pb.ContainerStatus) (ids []yarn.ContainerID) {
-	for _, status := range statuses {
-		if status.ContainerSubState != nil && status.GetContainerSubState() == pb.ContainerSubState_CONTAINER_SUB_STATE_SCHEDULED {
-			ids = append(ids, status.GetContainerId().Yarn())
-		}
-	}
-	return ids
 }

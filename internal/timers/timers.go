@@ -16,10 +16,18 @@ type Timer struct {
 	// serial orders timers that are due together. position is 1 + the heap index, or 0 if not set.
 	serial   uint64
 	position int
+	// These are set instead of position while it is in a line.
+	line          *Line
+	before, after *Timer
 }
 
 // IsSet reports whether the timer has yet to fire.
-func (t *Timer) IsSet() bool { return t.position != 0 }
+func (t *Timer) IsSet() bool { return t.position != 0 || t.line != nil }
+
+func (t *Timer) precedes(other *Timer) bool {
+	order := t.at.Compare(other.at)
+	return order < 0 || order == 0 && t.serial < other.serial
+}
 
 // At is when the timer is due, or last was.
 func (t *Timer) At() time.Time { return t.at }
@@ -28,10 +36,15 @@ func (t *Timer) At() time.Time { return t.at }
 type Heap struct {
 	pending byDeadline
 	serial  uint64
+	lines   []*Line
+	lined   int // timers
 }
 
 // Set starts a timer, or moves it.
 func (h *Heap) Set(t *Timer, at time.Time) {
+	if t.line != nil {
+		h.Stop(t)
+	}
 	h.serial++
 	t.at, t.serial = at, h.serial
 	if t.IsSet() {
@@ -43,7 +56,10 @@ func (h *Heap) Set(t *Timer, at time.Time) {
 
 // Stop does nothing to a timer that is not set.
 func (h *Heap) Stop(t *Timer) {
-	if t.IsSet() {
+	if t.line != nil {
+		t.line.remove(t)
+		h.lined--
+	} else if t.IsSet() {
 		heap.Remove(&h.pending, t.position-1)
 	}
 }
@@ -56,34 +72,49 @@ func (h *Heap) Postpone(by time.Duration) {
 		}
 	}
 	heap.Init(&h.pending)
+	for _, l := range h.lines {
+		for t := l.first; t != nil; t = t.after {
+			t.at = t.at.Add(by)
+		}
+	}
 }
 
 // Len counts the timers that are set.
-func (h *Heap) Len() int { return len(h.pending) }
+func (h *Heap) Len() int { return len(h.pending) + h.lined }
 
 // Next is the earliest deadline, or zero if there is none.
 func (h *Heap) Next() time.Time {
-	if len(h.pending) == 0 {
-		return time.Time{}
+	if t := h.earliest(); t != nil {
+		return t.at
 	}
-	return h.pending[0].at
+	return time.Time{}
 }
 
 // FireDue fires the timers that are due by now, the earliest first.
 func (h *Heap) FireDue(now time.Time) {
-	for len(h.pending) > 0 && !h.pending[0].at.After(now) {
-		heap.Pop(&h.pending).(*Timer).Fire()
+	for t := h.earliest(); t != nil && !t.at.After(now); t = h.earliest() {
+		h.Stop(t)
+		t.Fire()
 	}
+}
+
+func (h *Heap) earliest() (t *Timer) {
+	if len(h.pending) > 0 {
+		t = h.pending[0]
+	}
+	for _, l := range h.lines {
+		if l.first != nil && (t == nil || l.first.precedes(t)) {
+			t = l.first
+		}
+	}
+	return t
 }
 
 type byDeadline []*Timer
 
 func (h byDeadline) Len() int { return len(h) }
 
-func (h byDeadline) Less(i, j int) bool {
-	a, b := h[i], h[j]
-	return a.at.Before(b.at) || a.at.Equal(b.at) && a.serial < b.serial
-}
+func (h byDeadline) Less(i, j int) bool { return h[i].precedes(h[j]) }
 
 func (h byDeadline) Swap(i, j int) {
 	h[i], h[j] = h[j], h[i]

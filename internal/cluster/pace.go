@@ -1,0 +1,90 @@
+package cluster
+
+import (
+	"time"
+
+	"github.com/bobbin-cluster/bobbin/yarn"
+)
+
+// Pacing says how often nodes are told to send heartbeats. With the zero value they are told nothing.
+type Pacing struct {
+	// Interval is for a cluster that is small and a ResourceManager that keeps up.
+	Interval time.Duration
+	// PerSecond is the most that all the nodes together are told to send.
+	PerSecond int
+}
+
+const (
+	// A node that has missed this many heartbeats gets no grants.
+	missedHeartbeats = 3
+	// So few heartbeats a second are no burden, so no overload is met by slowing them further.
+	fewHeartbeats = 100
+	// However great the load, a node has this many heartbeats before it expires.
+	heartbeatsPerExpiry = 5
+	// A heartbeat is late by more than this part of its interval, and by more than a network explains.
+	lateness      = 4
+	leastLateness = 100 * time.Millisecond
+	// The interval grows by the first factor while most heartbeats are late, and then shrinks by the second.
+	slowDown, speedUp = 1.5, 0.9
+)
+
+// pace stretches the interval when heartbeats come late. A node starts its wait when it gets a reply, so
+// lateness is what a round trip spent in queues: the kernel's, the runtime's or the lock's, whatever filled them.
+type pace struct {
+	// stretched is the interval that lateness has called for, or 0.
+	stretched time.Duration
+	// strained means that most heartbeats of the last round were late.
+	strained bool
+
+	// A round lasts until every node has had the chance to hear the last change.
+	began         time.Time
+	counted, late int
+}
+
+// HeartbeatInterval is what nodes are being told to wait.
+func (c *Cluster) HeartbeatInterval() time.Duration {
+	p, nodes := c.config.Pacing, time.Duration(len(c.nodes)-c.departed.Len())
+	if p.PerSecond == 0 {
+		return p.Interval
+	}
+	wanted := max(nodes*time.Second/time.Duration(p.PerSecond), min(c.pace.stretched, nodes*time.Second/fewHeartbeats))
+	return max(p.Interval, min(wanted, c.config.NodeExpiry/heartbeatsPerExpiry).Round(time.Millisecond))
+}
+
+// timeHeartbeat leaves out one that is early, as a node also sends one when it has news.
+func (c *Cluster) timeHeartbeat(n *node) {
+	p, over := &c.pace, c.now.Sub(n.heard)-n.interval
+	if over < 0 || n.interval == 0 {
+		return
+	}
+	if p.counted++; over > max(n.interval/lateness, leastLateness) {
+		p.late++
+	}
+	interval := c.HeartbeatInterval()
+	if c.now.Sub(p.began) < max(interval, time.Second) {
+		return
+	}
+	factor, strained := speedUp, p.counted >= fewHeartbeats && 2*p.late > p.counted
+	if strained {
+		factor = slowDown
+	}
+	*p = pace{stretched: time.Duration(factor * float64(interval)), strained: strained, began: c.now}
+}
+
+// heardFromNode starts its silence anew. The time that it is told to wait, beyond the usual, does not count.
+func (c *Cluster) heardFromNode(n *node) {
+	n.heard, n.interval, n.excused = c.now, c.HeartbeatInterval(), false
+	c.scheduler.SetSilent(&n.Node, false)
+	c.timers.SetInLine(&c.lines.quiet, &n.quiet, c.now.Add(max(c.config.NodeQuiet, missedHeartbeats*n.interval)))
+	c.timers.SetInLine(&c.lines.silence, &n.silence, c.now.Add(c.config.NodeExpiry+n.interval-c.config.Pacing.Interval))
+}
+
+// expire gives a node as long again, once, if the others are late too: its call may be waiting its turn.
+func (c *Cluster) expire(n *node) {
+	if c.pace.strained && !n.excused {
+		n.excused = true
+		c.timers.Set(&n.silence, c.now.Add(c.config.NodeExpiry))
+		return
+	}
+	c.depart(n, yarn.NodeLost, "it was silent for "+c.config.NodeExpiry.String())
+}

@@ -1,0 +1,105 @@
+package cluster
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/bobbin-cluster/bobbin/yarn"
+)
+
+// A chorus is nodes that all do as they are told, in step.
+type chorus struct {
+	*world
+	t        *testing.T
+	members  []*machine
+	interval time.Duration
+}
+
+func newChorus(t *testing.T, nodes int, expiry time.Duration) *chorus {
+	config := testConfig()
+	config.Pacing, config.NodeQuiet, config.NodeExpiry = Pacing{Interval: time.Second, PerSecond: 1000}, 3*time.Second, expiry
+	c := &chorus{world: newWorld(config, func(Effects) {}), t: t}
+	for i := range nodes {
+		c.members = append(c.members, c.machine(fmt.Sprint("n", i)))
+		if err := c.register(c.members[i]); err != nil {
+			t.Fatal(err)
+		}
+	}
+	c.rounds(1, 0)
+	return c
+}
+
+// rounds has each wait as it was told, and then for so long in queues.
+func (c *chorus) rounds(count int, delay time.Duration) {
+	c.t.Helper()
+	for range count {
+		c.wait(c.interval + delay)
+		for _, m := range c.members {
+			orders, err := c.heartbeat(m, false)
+			if err != nil {
+				c.t.Fatal(err)
+			}
+			c.interval = orders.Interval
+		}
+	}
+}
+
+func TestTheIntervalGrowsWithTheCluster(t *testing.T) {
+	for _, c := range []struct {
+		nodes        int
+		expiry, want time.Duration
+	}{
+		{10, time.Hour, time.Second},
+		{1000, time.Hour, time.Second},
+		{4000, time.Hour, 4 * time.Second},
+		{4000, 10 * time.Second, 2 * time.Second},
+	} {
+		nodes := newChorus(t, c.nodes, c.expiry)
+		if nodes.rounds(2, 0); nodes.interval != c.want {
+			t.Errorf("%d nodes that expire in %v wait %v, want %v", c.nodes, c.expiry, nodes.interval, c.want)
+		}
+		n := nodes.cluster.nodes[nodes.members[0].id]
+		if nodes.wait(3*c.want - time.Millisecond); n.Silent() {
+			t.Errorf("one of %d nodes gets no grants before it has missed three heartbeats", c.nodes)
+		}
+		if nodes.wait(time.Millisecond); !n.Silent() {
+			t.Errorf("one of %d nodes gets grants after it has missed three heartbeats", c.nodes)
+		}
+	}
+}
+
+func TestLateHeartbeatsStretchTheIntervalUntilTheyAreOnTime(t *testing.T) {
+	nodes := newChorus(t, 500, time.Hour)
+	if nodes.rounds(5, 200*time.Millisecond); nodes.interval != time.Second {
+		t.Fatalf("a slow network made the interval %v", nodes.interval)
+	}
+	if nodes.rounds(10, 2*time.Second); nodes.interval != 5*time.Second {
+		t.Fatalf("under overload the interval is %v, want that of 100 heartbeats a second", nodes.interval)
+	}
+	if nodes.rounds(20, 0); nodes.interval != time.Second {
+		t.Fatalf("after the overload the interval is %v", nodes.interval)
+	}
+
+	few := newChorus(t, 20, time.Hour)
+	if few.rounds(10, 2*time.Second); few.interval != time.Second {
+		t.Fatalf("twenty late nodes made the interval %v", few.interval)
+	}
+}
+
+func TestOverloadExpiresOnlyTheDead(t *testing.T) {
+	const expiry = 10 * time.Second
+	nodes := newChorus(t, 500, expiry)
+	nodes.rounds(2, 5*time.Second)
+	dead := nodes.cluster.nodes[nodes.members[0].id]
+	nodes.members = nodes.members[1:]
+	if nodes.rounds(3, expiry+time.Second); dead.state != yarn.NodeLost {
+		t.Errorf("a node that stopped under overload is %s", dead.state)
+	}
+
+	nodes.rounds(30, 0)
+	dead, nodes.members = nodes.cluster.nodes[nodes.members[0].id], nodes.members[1:]
+	if nodes.rounds(10, 0); dead.state != yarn.NodeLost {
+		t.Errorf("after the overload, a node that has been silent for %v is %s", expiry, dead.state)
+	}
+}
