@@ -5,6 +5,7 @@ SHELL := bash
 PKG ?= ./...
 INTEROP_PKG ?= ./test/interop ./test/workloads/... ./test/security/... ./deploy
 FUZZTIME ?= 2m
+BENCH ?= .
 TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
@@ -47,8 +48,15 @@ lint: fetch
 generate:
 	go generate $(PKG)
 
+# Bobbin beside Hadoop, for about half an hour. With PKG, those packages' own benchmarks instead.
 bench:
-	go test -run='^$$' -bench=. -benchmem $(PKG)
+ifeq ($(PKG),./...)
+	$(MAKE) build fetch
+	go run ./test/cmd/fetch -interop
+	go test ./bench -v -run='^$$' -bench='$(BENCH)' -benchtime=1x -timeout=3h -binary='$(CURDIR)/bin/bobbin' -out='$(CURDIR)/bin/bench' $(BENCHFLAGS)
+else
+	go test -run='^$$' -bench='$(BENCH)' -benchmem $(PKG)
+endif
 
 # Some tests grow with BOBBIN_SOAK=1. They run without the race detector, which would swamp the
 # memory that they measure. Go fuzzes one target at a time.

@@ -3,6 +3,7 @@ package bench
 import (
 	"flag"
 	"fmt"
+	"log"
 	"os"
 	"testing"
 
@@ -13,14 +14,22 @@ import (
 var (
 	binary = flag.String("binary", "", "the `path` of the bobbin to measure, in place of one built from this tree")
 
+	out = flag.String("out", "", "a `directory` for the samples, the table and the chart; it keeps those of sides and rows that are not run")
+
 	results report.Results
 )
 
 // TestMain has a network to itself, as Hadoop's shuffle services and the simulated nodes listen on every interface.
 func TestMain(m *testing.M) {
 	stock.MainIsolated(m)
-	if len(results) > 0 {
-		fmt.Fprint(os.Stdout, "\n", results.Table())
+	if len(results) == 0 {
+		return
+	}
+	fmt.Fprint(os.Stdout, "\n", results.Table())
+	if *out != "" {
+		if err := results.Save(*out); err != nil {
+			log.Fatal(err)
+		}
 	}
 }
 

@@ -41,14 +41,18 @@ type Results []*Result
 
 // Add records samples.
 func (rs *Results) Add(m Measure, side Side, samples ...float64) {
+	r := rs.result(m)
+	r.Samples[side] = append(r.Samples[side], samples...)
+}
+
+func (rs *Results) result(m Measure) *Result {
 	i, found := slices.BinarySearchFunc(*rs, m, func(r *Result, m Measure) int {
 		return cmp.Or(cmp.Compare(r.Row, m.Row), cmp.Compare(r.Name, m.Name))
 	})
 	if !found {
 		*rs = slices.Insert(*rs, i, &Result{m, map[Side][]float64{}})
 	}
-	r := (*rs)[i]
-	r.Samples[side] = append(r.Samples[side], samples...)
+	return (*rs)[i]
 }
 
 // Advantage is how many times better than a side Bobbin's median is. It is false if either has no samples.

@@ -15,7 +15,7 @@ func (rs Results) Table() string {
 	for _, r := range rs {
 		var ratios, goals []string
 		for _, v := range r.verdicts() {
-			ratios = append(ratios, figure(v.ratio)+v.against())
+			ratios = append(ratios, figure(v.ratio)+v.against(" against "))
 			goals = append(goals, v.String())
 		}
 		fmt.Fprintf(&table, "| %s, %s | %s | %s | %s | %s | %s |\n", r.Name, r.Unit,
@@ -41,11 +41,11 @@ func (r *Result) verdicts() (verdicts []verdict) {
 
 func (v verdict) met() bool { return v.ratio >= v.goal }
 
-func (v verdict) against() string {
+func (v verdict) against(words string) string {
 	if v.over == Better {
 		return ""
 	}
-	return " than " + string(v.over)
+	return words + string(v.over)
 }
 
 func (v verdict) String() string {

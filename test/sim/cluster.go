@@ -14,6 +14,9 @@ package sim
 import (
 	"errors"
 	"log/slog"
+	"math"
+	"net"
+	"net/netip"
 	"sync"
 
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/ipc"
@@ -36,6 +39,10 @@ type Cluster struct {
 	nodes   map[yarn.NodeID]*Node
 	apps    map[yarn.ApplicationID]*App // those that have not finished
 	clients map[string]*ipc.Client      // of the client port, by user
+	// trackers are the nodes' connections. See Crowd for the others.
+	trackers    []*ipc.Client
+	maxTrackers int
+	crowdPort   int
 }
 
 // New returns a cluster with no nodes. It must be closed.
@@ -45,11 +52,30 @@ func New(rm Addresses) *Cluster {
 		nodes:   map[yarn.NodeID]*Node{},
 		apps:    map[yarn.ApplicationID]*App{},
 		clients: map[string]*ipc.Client{},
+
+		maxTrackers: math.MaxInt,
 	}
 	c.server = ipc.NewServer(ipc.ServerConfig{Authenticate: c.authenticate, Logger: slog.New(slog.DiscardHandler)})
 	protocol.StartContainers.Handle(c.server, c.startContainers)
 	protocol.StopContainers.Handle(c.server, c.stopContainers)
 	return c
+}
+
+// Crowd spares file descriptors, and comes before the first node. Nodes take turns to be given one of so many
+// connections, and share a listener. That listens on every interface, so it is for a private network namespace.
+func (c *Cluster) Crowd(connections int) (err error) {
+	c.maxTrackers = connections
+	c.crowdPort, err = c.listen(netip.IPv4Unspecified())
+	return err
+}
+
+func (c *Cluster) listen(host netip.Addr) (port int, err error) {
+	listener, err := net.ListenTCP("tcp4", net.TCPAddrFromAddrPort(netip.AddrPortFrom(host, 0)))
+	if err != nil {
+		return 0, err
+	}
+	c.serving.Go(func() { _ = c.server.Serve(listener) }) // it fails only if someone else closes the listener
+	return listener.Addr().(*net.TCPAddr).Port, nil
 }
 
 // Client returns user's connection to the client port. The cluster closes it.
@@ -66,8 +92,8 @@ func (c *Cluster) Client(user string) *ipc.Client {
 func (c *Cluster) Close() error {
 	errs := []error{c.server.Close()}
 	c.serving.Wait()
-	for _, n := range c.nodes {
-		errs = append(errs, n.tracker.Close())
+	for _, tracker := range c.trackers {
+		errs = append(errs, tracker.Close())
 	}
 	for _, a := range c.apps {
 		errs = append(errs, a.endAttempt())

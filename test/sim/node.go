@@ -3,7 +3,6 @@ package sim
 import (
 	"context"
 	"fmt"
-	"net"
 	"net/netip"
 	"sync"
 	"time"
@@ -15,7 +14,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
-// A Node stands for a NodeManager. It costs a listener and a connection.
+// A Node stands for a NodeManager. It costs a listener and a connection, unless it is in a crowd.
 type Node struct {
 	id           yarn.NodeID
 	size         yarn.Resources
@@ -31,23 +30,27 @@ type Node struct {
 
 // NewNode returns a node that listens on a loopback address of its own, from 127.1.0.1 up, so that
 // the ResourceManager takes each for another host. It has not registered yet.
-func (c *Cluster) NewNode(size yarn.Resources) (*Node, error) {
+func (c *Cluster) NewNode(size yarn.Resources) (_ *Node, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	number := 1<<16 + len(c.nodes) + 1
 	host := netip.AddrFrom4([4]byte{127, byte(number >> 16), byte(number >> 8), byte(number)})
-	listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(netip.AddrPortFrom(host, 0)))
-	if err != nil {
-		return nil, err
+	port := c.crowdPort
+	if port == 0 {
+		if port, err = c.listen(host); err != nil {
+			return nil, err
+		}
+	}
+	if len(c.trackers) < c.maxTrackers {
+		c.trackers = append(c.trackers, ipc.NewClient(ipc.ClientConfig{Address: c.rm.Nodes, Protocol: protocol.Tracker, User: "yarn"}))
 	}
 	n := &Node{
-		id:      yarn.NodeID{Host: host.String(), Port: int32(listener.Addr().(*net.TCPAddr).Port)},
+		id:      yarn.NodeID{Host: host.String(), Port: int32(port)},
 		size:    size,
-		tracker: ipc.NewClient(ipc.ClientConfig{Address: c.rm.Nodes, Protocol: protocol.Tracker, User: "yarn"}),
+		tracker: c.trackers[len(c.nodes)%c.maxTrackers],
 		running: map[yarn.ContainerID]*pb.ContainerStatus{},
 	}
 	c.nodes[n.id] = n
-	c.serving.Go(func() { _ = c.server.Serve(listener) }) // it fails only if someone else closes the listener
 	return n, nil
 }
 
