@@ -15,6 +15,9 @@ import (
 func pack(t *testing.T, binary, version string) string {
 	t.Helper()
 	stock.NeedTools(t, "dpkg", "dpkg-deb", "git")
+	if _, err := os.Stat("../.git"); err != nil {
+		t.Skip("the package takes its date from a git clone")
+	}
 	self, err := os.Executable()
 	must(t, err)
 	dir := t.TempDir()
