@@ -29,6 +29,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/bobbin-cluster/bobbin/internal/access"
 	"github.com/bobbin-cluster/bobbin/internal/config"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/ipc"
@@ -180,10 +182,11 @@ func start(options Options, salvage bool) (_ *Node, err error) {
 		return nil, err
 	}
 	workers := localize.NewWorkers(n.users.switches)
-	undo = append(undo, func() error { workers.Close(); return nil })
-	if err := n.dirs.checkReach(n.users, workers, n.log); err != nil {
-		return nil, err
-	}
+	// The check starts a process, which takes as long as opening the store does.
+	var reach errgroup.Group
+	log := n.log
+	reach.Go(func() error { return n.dirs.checkReach(n.users, workers, log) })
+	undo = append(undo, reach.Wait, func() error { workers.Close(); return nil })
 	if n.db, err = n.openStore(salvage); err != nil {
 		return nil, err
 	}
@@ -217,6 +220,9 @@ func start(options Options, salvage bool) (_ *Node, err error) {
 		return nil, fmt.Errorf("recovering from %s: %w", settings.StateDir, err)
 	}
 
+	if err := reach.Wait(); err != nil {
+		return nil, err
+	}
 	if n.aggregation, err = loadAggregation(n); err != nil {
 		return nil, fmt.Errorf("recovering from %s: %w", settings.StateDir, err)
 	}
