@@ -15,7 +15,7 @@ func Claim(path string, owner *syscall.Credential, mode fs.FileMode) error {
 		uid, gid = int(owner.Uid), int(owner.Gid)
 	}
 	var found syscall.Stat_t
-	if syscall.Lstat(path, &found) == nil && found.Mode == syscall.S_IFDIR|uint32(mode) && int(found.Uid) == uid && (owner == nil || int(found.Gid) == gid) {
+	if syscall.Lstat(path, &found) == nil && int(found.Mode) == syscall.S_IFDIR|int(mode) && int(found.Uid) == uid && (owner == nil || int(found.Gid) == gid) {
 		return nil
 	}
 	if err := os.Mkdir(path, mode); err != nil && !errors.Is(err, fs.ErrExist) {
