@@ -39,14 +39,14 @@ func TestANodeInAForgottenOnesSlotIsAStranger(t *testing.T) {
 		return w.cluster.nodes[m.id]
 	}
 
-	first := runOn(w.machine("first"))
+	first := runOn(w.smallMachine("first"))
 	w.step(func(c *Cluster) { c.UnregisterNode(first.ID) })
 	for i := range maxDeparted {
-		m := w.machine(fmt.Sprint("passing", i))
+		m := w.smallMachine(fmt.Sprint("passing", i))
 		must(w.register(m))
 		w.step(func(c *Cluster) { c.UnregisterNode(m.id) })
 	}
-	heir := runOn(w.machine("heir"))
+	heir := runOn(w.smallMachine("heir"))
 	if heir.slot != first.slot || heir.hosted != 1 {
 		t.Fatalf("the heir of slot %d has slot %d, and hosts %d applications", first.slot, heir.slot, heir.hosted)
 	}

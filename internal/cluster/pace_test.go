@@ -21,7 +21,7 @@ func newChorus(t *testing.T, nodes int, expiry time.Duration) *chorus {
 	config.Pacing, config.NodeQuiet, config.NodeExpiry = Pacing{Interval: time.Second, PerSecond: 1000}, 3*time.Second, expiry
 	c := &chorus{world: newWorld(config, func(Effects) {}), t: t}
 	for i := range nodes {
-		c.members = append(c.members, c.machine(fmt.Sprint("n", i)))
+		c.members = append(c.members, c.smallMachine(fmt.Sprint("n", i)))
 		if err := c.register(c.members[i]); err != nil {
 			t.Fatal(err)
 		}

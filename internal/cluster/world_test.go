@@ -159,6 +159,12 @@ func (m *machine) list() []NodeContainer {
 	return slices.SortedFunc(maps.Values(m.containers), func(a, b NodeContainer) int { return a.ID.Compare(b.ID) })
 }
 
+func (w *world) smallMachine(host string) *machine {
+	m := w.machine(host)
+	m.capacity = w.config.Scheduler.Minimum
+	return m
+}
+
 func (m *machine) health() Health {
 	if m.sick {
 		return Health{Report: "disks are full"}

@@ -66,7 +66,7 @@ var (
 	amExpiry         = define("yarn.am.liveness-monitor.expiry-interval-ms", "900000", "Silence after which an ApplicationMaster has failed. Takes a suffix, as in `15m`.")
 	nodeExpiry       = define("yarn.nm.liveness-monitor.expiry-interval-ms", "600000", "Silence after which a node is lost.")
 	containerExpiry  = define(rm+"rm.container-allocation.expiry-interval-ms", "600000", "How long a granted container may stay unstarted.")
-	heartbeat        = define(rm+"nodemanagers.heartbeat-interval-ms", "1000", "How often an idle node reports.")
+	heartbeat        = define(rm+"nodemanagers.heartbeat-interval-ms", "1000", "How often an idle node reports. It stretches on a large or overloaded cluster.")
 	amKeyRoll        = define(rm+"am-rm-tokens.master-key-rolling-interval-secs", "86400", "How often the key of AMRM tokens changes.")
 	nodeKeyRoll      = define(rm+"nm-tokens.master-key-rolling-interval-secs", "86400", "How often the key of NM tokens changes.")
 	containerKeyRoll = define(rm+"container-tokens.master-key-rolling-interval-secs", "86400", "How often the key of container tokens changes.")

@@ -30,6 +30,10 @@ func (rm *RM) scrape(s *metrics.Scrape) {
 	}
 	s.Gauge("rm_epoch", "Rises at each start or takeover.", float64(rm.era.Epoch))
 
+	var interval time.Duration
+	rm.step(func(core *cluster.Cluster) { interval = core.HeartbeatInterval() })
+	s.Gauge("rm_heartbeat_interval_seconds", "What nodes are told to wait. It stretches under load.", interval.Seconds())
+
 	v := view{rm}
 	totals := v.Totals()
 	s.Resources("cluster_capacity", "What the running nodes offer.", totals.Capacity)

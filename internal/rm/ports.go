@@ -20,6 +20,9 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/web/httpd"
 )
 
+// maxMembers bounds the connections of nodes, and those of ApplicationMasters. Each keeps one open.
+const maxMembers = 128 << 10
+
 // Addresses are where a ResourceManager listens, as host:port.
 type Addresses struct {
 	Client, Scheduler, Tracker, Admin, Web string
@@ -131,10 +134,10 @@ func (p *ports) serve(offered service) (*serving, error) {
 	}
 
 	s := &serving{}
-	serveRPC := func(listener net.Listener, authenticate ipc.Authenticator, tickets *kerberos.Acceptor, handle func(*ipc.Server)) {
+	serveRPC := func(listener net.Listener, connections int, authenticate ipc.Authenticator, tickets *kerberos.Acceptor, handle func(*ipc.Server)) {
 		server := ipc.NewServer(ipc.ServerConfig{
 			Authenticate: authenticate, Kerberos: tickets, Protection: p.settings.Security.Protection, Authorize: offered.authorize,
-			Gate: offered.gate, Observe: offered.observe, MaxFrame: p.settings.MaxFrameBytes, Logger: p.log,
+			Gate: offered.gate, Observe: offered.observe, MaxFrame: p.settings.MaxFrameBytes, MaxConns: connections, Logger: p.log,
 		})
 		handle(server)
 		s.servers = append(s.servers, server)
@@ -147,10 +150,10 @@ func (p *ports) serve(offered service) (*serving, error) {
 	pages := web.New(listeners[4], p.settings.WebNames, p.webKeys, offered.web, p.log)
 	s.web, s.servers = pages, append(s.servers, pages)
 	s.running.Go(pages.Serve)
-	serveRPC(listeners[0], offered.delegated, p.tickets, offered.clients)
-	serveRPC(listeners[1], offered.authenticate, nil, offered.masters)
-	serveRPC(listeners[2], nil, p.tickets, offered.nodes)
-	serveRPC(listeners[3], nil, p.tickets, offered.admins)
+	serveRPC(listeners[0], ipc.UsualMaxConns, offered.delegated, p.tickets, offered.clients)
+	serveRPC(listeners[1], maxMembers, offered.authenticate, nil, offered.masters)
+	serveRPC(listeners[2], maxMembers, nil, p.tickets, offered.nodes)
+	serveRPC(listeners[3], ipc.UsualMaxConns, nil, p.tickets, offered.admins)
 	return s, nil
 }
 

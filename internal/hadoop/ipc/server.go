@@ -28,6 +28,9 @@ type Handler func(ctx context.Context, caller Caller, request []byte) (proto.Mes
 // forged. An *Error goes to the peer as it is, any other error as InvalidToken.
 type Authenticator func(identifier []byte) (password []byte, user string, identity any, err error)
 
+// UsualMaxConns is for a port whose callers come and go.
+const UsualMaxConns = 16 << 10
+
 // ServerConfig configures a Server. Each zero field takes its default.
 type ServerConfig struct {
 	// Authenticate lets callers in by token, and Kerberos by ticket. With neither, they are whoever they claim to be.
@@ -51,7 +54,7 @@ type ServerConfig struct {
 	// SharedMemory is what large requests wait for: 256 MiB. Once replies have
 	// taken twice as much, a large one is replaced by a RetriableException.
 	SharedMemory int
-	// MaxConns is how many connections are served at once: 16,384. Further
+	// MaxConns is how many connections are served at once: UsualMaxConns. Further
 	// ones wait in the listener's backlog.
 	MaxConns int
 	// StallTimeout is the time allowed for the handshake, and for each MiB of
@@ -83,7 +86,7 @@ func NewServer(config ServerConfig) *Server {
 	config.Logger = cmp.Or(config.Logger, slog.Default())
 	config.MaxFrame = cmp.Or(config.MaxFrame, hadoopMaxFrame)
 	config.SharedMemory = cmp.Or(config.SharedMemory, 256<<20)
-	config.MaxConns = cmp.Or(config.MaxConns, 16<<10)
+	config.MaxConns = cmp.Or(config.MaxConns, UsualMaxConns)
 	config.StallTimeout = cmp.Or(config.StallTimeout, 30*time.Second)
 	config.IdleTimeout = cmp.Or(config.IdleTimeout, 5*time.Minute)
 	ctx, cancel := context.WithCancel(context.Background())
