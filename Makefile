@@ -53,7 +53,8 @@ bench:
 ifeq ($(PKG),./...)
 	$(MAKE) build fetch
 	go run ./test/cmd/fetch -interop
-	go test ./bench -v -run='^$$' -bench='$(BENCH)' -benchtime=1x -timeout=3h -binary='$(CURDIR)/bin/bobbin' -out='$(CURDIR)/bin/bench' $(BENCHFLAGS)
+	install -D bin/bobbin bin/bench/bobbin # a copy starts sooner than the file that the linker wrote
+	go test ./bench -v -run='^$$' -bench='$(BENCH)' -benchtime=1x -timeout=3h -binary='$(CURDIR)/bin/bench/bobbin' -out='$(CURDIR)/bin/bench' $(BENCHFLAGS)
 else
 	go test -run='^$$' -bench='$(BENCH)' -benchmem $(PKG)
 endif

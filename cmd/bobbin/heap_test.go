@@ -18,7 +18,7 @@ func TestOnlyTheFirstCollectionIsPostponed(t *testing.T) {
 	t.Setenv("GOGC", "")
 	defer debug.SetGCPercent(debug.SetGCPercent(100))
 	runtime.GC() // so that none is due
-	if postponeCollection(); gcPercent() <= 100 {
+	if tuneCollector(); gcPercent() <= 100 {
 		t.Fatalf("the percentage is still %d", gcPercent())
 	}
 	for deadline := time.Now().Add(time.Minute); gcPercent() != 100; runtime.GC() {
@@ -31,7 +31,15 @@ func TestOnlyTheFirstCollectionIsPostponed(t *testing.T) {
 func TestGOGCIsObeyedFromTheStart(t *testing.T) {
 	t.Setenv("GOGC", "50")
 	defer debug.SetGCPercent(debug.SetGCPercent(50))
-	if postponeCollection(); gcPercent() != 50 {
+	if tuneCollector(); gcPercent() != 50 {
 		t.Errorf("the percentage is %d", gcPercent())
+	}
+}
+
+func TestALargeHeapGrowsByLess(t *testing.T) {
+	for liveMiB, want := range map[uint64]int{0: 100, 256: 100, 512: 50, 1024: 33, 1 << 20: 33} {
+		if got := growthFor(liveMiB << 20); got != want {
+			t.Errorf("%d MiB may grow by %d%%, want %d%%", liveMiB, got, want)
+		}
 	}
 }

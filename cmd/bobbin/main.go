@@ -8,6 +8,6 @@ import (
 )
 
 func main() {
-	postponeCollection()
+	tuneCollector()
 	os.Exit(cli.Main(os.Args, os.Stdout, os.Stderr))
 }
