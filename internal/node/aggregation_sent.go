@@ -8,24 +8,26 @@ import (
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
+// maxSentChecked bounds the files that one listing opens, however many its container has made.
+const maxSentChecked = 10_000
+
 // sentBytes says how much of each of a container's logs, by name, has gone in rolled uploads.
 func (n *Node) sentBytes(id yarn.ContainerID) map[string]int64 {
 	var sent records.Sent
 	if n.settings.Aggregation.RollInterval == 0 || n.get(containerKey(sentKeys, id), &sent) != nil {
 		return nil
 	}
-	byPath, sizes := sentByPath(&sent), map[string]int64{}
-	for log, err := range n.dirs.logs.All(id) {
+	sizes := map[string]int64{}
+	for _, was := range sent.Logs[:min(len(sent.Logs), maxSentChecked)] {
+		name := filepath.Base(string(was.Path))
+		log, err := n.dirs.logs.Open(id, name) // the first of that name, as in a listing
 		if err != nil {
 			continue
 		}
-		name, was := filepath.Base(log.Name()), byPath[log.Name()]
-		if _, listed := sizes[name]; listed { // a listing has only the first of a name
-			continue
-		}
-		if sizes[name] = 0; continues(log, was) {
+		if log.Name() == string(was.Path) && continues(log, was) {
 			sizes[name] = was.Size
 		}
+		_ = log.Close() // only read
 	}
 	return sizes
 }
