@@ -36,14 +36,16 @@ type pace struct {
 	// strained means that most heartbeats of the last round were late.
 	strained bool
 
-	// A round lasts until every node has had the chance to hear the last change.
+	// A round lasts until every node has had the chance to hear the last change, and enough have got through to judge by.
 	began         time.Time
 	counted, late int
 }
 
+func (c *Cluster) presentNodes() int { return len(c.nodes) - c.departed.Len() }
+
 // HeartbeatInterval is what nodes are being told to wait.
 func (c *Cluster) HeartbeatInterval() time.Duration {
-	p, nodes := c.config.Pacing, time.Duration(len(c.nodes)-c.departed.Len())
+	p, nodes := c.config.Pacing, time.Duration(c.presentNodes())
 	if p.PerSecond == 0 {
 		return p.Interval
 	}
@@ -61,7 +63,7 @@ func (c *Cluster) timeHeartbeat(n *node) {
 		p.late++
 	}
 	interval := c.HeartbeatInterval()
-	if c.now.Sub(p.began) < max(interval, time.Second) {
+	if c.now.Sub(p.began) < max(interval, time.Second) || p.counted < min(c.presentNodes(), fewHeartbeats) {
 		return
 	}
 	factor, strained := speedUp, p.counted >= fewHeartbeats && 2*p.late > p.counted

@@ -103,3 +103,20 @@ func TestOverloadExpiresOnlyTheDead(t *testing.T) {
 		t.Errorf("after the overload, a node that has been silent for %v is %s", expiry, dead.state)
 	}
 }
+
+func TestAnOverloadThatLetsFewHeartbeatsThroughLosesNoNode(t *testing.T) {
+	const expiry, each = 10 * time.Second, 30 * time.Millisecond // so a node's turn comes every 15 s
+	nodes := newChorus(t, 500, expiry)
+	nodes.wait(nodes.interval)
+	for range 3 {
+		for _, m := range nodes.members {
+			nodes.wait(each)
+			if _, err := nodes.heartbeat(m, false); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	if got := nodes.cluster.HeartbeatInterval(); got != expiry/heartbeatsPerExpiry {
+		t.Errorf("the interval is %v, want the longest", got)
+	}
+}
