@@ -21,6 +21,8 @@ func (rm *RM) prune() {
 	var crowded <-chan struct{}
 	if rm.term != nil {
 		crowded = rm.term.Crowded()
+	}
+	if rm.term != nil || rm.archive.HasDropped() {
 		rm.dropOrphans()
 	}
 	// Those up to the serial pruned are gone, and those up to wanted are to go.

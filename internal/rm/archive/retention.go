@@ -77,7 +77,8 @@ func (a *Archive) HasDropped() bool {
 // keptInARow is how many applications that the state store still has end the search for orphans, which are old.
 const keptInARow = 1000
 
-// Orphans yields the changes that remove the history of applications which another ResourceManager dropped.
+// Orphans yields the changes that remove the history of applications which another ResourceManager dropped,
+// or this one just before a crash.
 func (a *Archive) Orphans() iter.Seq[[]store.Change] {
 	return func(yield func([]store.Change) bool) {
 		for from, kept := containerPrefix, 0; kept < keptInARow; {
