@@ -3,7 +3,6 @@ package cluster
 import (
 	"cmp"
 	"net/url"
-	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/sched"
 	"github.com/bobbin-cluster/bobbin/yarn"
@@ -175,28 +174,4 @@ type Census struct {
 // Census looks at every node and every application.
 func (c *Cluster) Census() Census {
 	return Census{c.Totals(), c.scheduler.Unlabelled().Usage, c.Partitions()}
-}
-
-// A rate counts events in whole seconds of the clock.
-type rate struct {
-	second          int64
-	current, before int
-}
-
-func (r *rate) add(now time.Time) {
-	if now.Unix() != r.second {
-		*r = rate{second: now.Unix(), before: r.last(now)}
-	}
-	r.current++
-}
-
-// last is the count of the last whole second.
-func (r *rate) last(now time.Time) int {
-	switch now.Unix() - r.second {
-	case 0:
-		return r.before
-	case 1:
-		return r.current
-	}
-	return 0
 }

@@ -3,7 +3,6 @@ package cluster
 import (
 	"time"
 
-	"github.com/bobbin-cluster/bobbin/internal/sched"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -28,20 +27,4 @@ func (c *Cluster) Placements(id yarn.NodeID) (placements []Placement) {
 		}
 	}
 	return placements
-}
-
-// SharesOn describes every queue, by path, on the nodes with a label, whether or not it has settings for that.
-func (c *Cluster) SharesOn(label string) map[string]sched.QueueReport {
-	shares := map[string]sched.QueueReport{}
-	var add func(*sched.Queue)
-	add = func(q *sched.Queue) {
-		if share, known := c.scheduler.Report(q, label); known {
-			shares[q.Path] = share
-		}
-		for _, child := range q.Children() {
-			add(child)
-		}
-	}
-	add(c.scheduler.Queue(sched.RootPath))
-	return shares
 }

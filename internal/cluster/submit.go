@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/bobbin-cluster/bobbin/internal/acl"
 	"github.com/bobbin-cluster/bobbin/internal/placement"
@@ -219,15 +218,4 @@ func NormalTags(tags []string) []string {
 	}
 	slices.Sort(normal)
 	return slices.Compact(normal)
-}
-
-// clip shortens text to about limit bytes. It keeps the head, where the first cause is.
-func clip(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	for limit > 0 && !utf8.RuneStart(text[limit]) {
-		limit--
-	}
-	return fmt.Sprintf("%s... (%d more bytes)", text[:limit], len(text)-limit)
 }

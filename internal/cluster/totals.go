@@ -1,7 +1,8 @@
 package cluster
 
 import (
-	"github.com/bobbin-cluster/bobbin/internal/explain"
+	"time"
+
 	"github.com/bobbin-cluster/bobbin/internal/sched"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -36,21 +37,26 @@ func (c *Cluster) Totals() Totals {
 	return t
 }
 
-// Holdup says in brief what a Live application waits for. It is false if that is nothing.
-func (c *Cluster) Holdup(id yarn.ApplicationID) (explain.Holdup, bool) {
-	app := c.apps[id]
-	if app == nil || app.State.Ended() {
-		return explain.Holdup{}, false
+// A rate counts events in whole seconds of the clock.
+type rate struct {
+	second          int64
+	current, before int
+}
+
+func (r *rate) add(now time.Time) {
+	if now.Unix() != r.second {
+		*r = rate{second: now.Unix(), before: r.last(now)}
 	}
-	wait := c.wait(app, 1)
-	holdup, waits := wait.Holdup()
-	// The scheduler does not count what an application wants until it may run.
-	if len(wait.Asks) > 0 && wait.Asks[0].IsAM {
-		holdup.Containers, holdup.Wanted = 1, wait.Asks[0].Need
-		return holdup, waits
+	r.current++
+}
+
+// last is the count of the last whole second.
+func (r *rate) last(now time.Time) int {
+	switch now.Unix() - r.second {
+	case 0:
+		return r.before
+	case 1:
+		return r.current
 	}
-	usage, _ := c.scheduler.UsageOf(app.demand)
-	_, holdup.Containers = c.progressOf(app)
-	holdup.Wanted = usage.Wanted.Plus(usage.Reserved)
-	return holdup, waits
+	return 0
 }

@@ -56,6 +56,25 @@ func (c *Cluster) waitInFull(app *application, asks int) explain.Wait {
 	return w
 }
 
+// Holdup says in brief what a Live application waits for. It is false if that is nothing.
+func (c *Cluster) Holdup(id yarn.ApplicationID) (explain.Holdup, bool) {
+	app := c.apps[id]
+	if app == nil || app.State.Ended() {
+		return explain.Holdup{}, false
+	}
+	wait := c.wait(app, 1)
+	holdup, waits := wait.Holdup()
+	// The scheduler does not count what an application wants until it may run.
+	if len(wait.Asks) > 0 && wait.Asks[0].IsAM {
+		holdup.Containers, holdup.Wanted = 1, wait.Asks[0].Need
+		return holdup, waits
+	}
+	usage, _ := c.scheduler.UsageOf(app.demand)
+	_, holdup.Containers = c.progressOf(app)
+	holdup.Wanted = usage.Wanted.Plus(usage.Reserved)
+	return holdup, waits
+}
+
 func (c *Cluster) progressOf(app *application) (tasks int, waiting int64) {
 	usage, _ := c.scheduler.UsageOf(app.demand)
 	if tasks = len(app.containers); app.attempt.am != nil {

@@ -2,12 +2,9 @@ package rm
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
-	"github.com/bobbin-cluster/bobbin/internal/hadoop/ipc"
-	"github.com/bobbin-cluster/bobbin/internal/hadoop/protocol"
 	"github.com/bobbin-cluster/bobbin/internal/store"
 	"github.com/bobbin-cluster/bobbin/internal/web"
 	"github.com/bobbin-cluster/bobbin/yarn"
@@ -17,8 +14,6 @@ const (
 	// With this many bytes waiting for the store, or after a write has taken this long, submissions are refused.
 	maxBacklog = 64 << 20
 	slowStore  = 15 * time.Second
-	// doubtPatience lets a call wait out a hiccup of etcd's, which is cheaper than a stock client's back-off.
-	doubtPatience = time.Second
 )
 
 var errSlowStore = fmt.Errorf("the store has taken over %v to write", slowStore)
@@ -34,6 +29,17 @@ func troubleOf(journal *store.Journal) error {
 		return errSlowStore
 	}
 	return nil
+}
+
+// waitUnlessSlow does not wait at all behind a commit that is slow already.
+func waitUnlessSlow(ctx context.Context, journal *store.Journal, batch store.Batch) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, slowStore-journal.Stalled(), errSlowStore)
+	defer cancel()
+	err := journal.Wait(ctx, batch)
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
 }
 
 func (rm *RM) checkStore() error {
@@ -65,40 +71,4 @@ func (rm *RM) health() web.Health {
 		health.Problems = append(health.Problems, fmt.Sprintf("The ResourceManager cannot write its audit log: %v", failure))
 	}
 	return health
-}
-
-// confirm returns nil if nobody else can be the active ResourceManager.
-func (rm *RM) confirm(ctx context.Context) error {
-	if rm.term == nil || rm.term.Check() == nil {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, doubtPatience)
-	defer cancel()
-	if err := rm.term.Confirm(ctx); err != nil {
-		return notActive(rm.settings.HAID, err)
-	}
-	return nil
-}
-
-func (rm *RM) gate(ctx context.Context, called, _ string) error {
-	if called == protocol.Availability {
-		return nil
-	}
-	return rm.confirm(ctx)
-}
-
-// later has a caller repeat its call. A stock client that can fail over gives up at its second RetriableException.
-func (rm *RM) later(format string, args ...any) error {
-	if rm.term != nil {
-		return ipc.Errorf(ipc.StandbyException, format, args...)
-	}
-	return ipc.Errorf(ipc.RetriableException, format, args...)
-}
-
-// orLater takes the outcome of a read.
-func (rm *RM) orLater(err error) error {
-	if errors.Is(err, store.ErrUnavailable) {
-		return rm.later("The ResourceManager cannot read its store: %v", err)
-	}
-	return err
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	"github.com/bobbin-cluster/bobbin/internal/rm/archive"
 	"github.com/bobbin-cluster/bobbin/internal/store"
+	"github.com/bobbin-cluster/bobbin/internal/web/source"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -182,6 +183,16 @@ func (rm *RM) getContainers(ctx context.Context, caller ipc.Caller, request *pb.
 		}
 		return nil
 	})
+}
+
+// allContainers is getContainers for `bobbin logs`, which needs to know only where each container is or was.
+func (rm *RM) allContainers(ctx context.Context, caller ipc.Caller, id yarn.AttemptID) (*pb.ContainersResponse, error) {
+	reply := &pb.ContainersResponse{WithEnded: new(true)}
+	return reply, view{rm}.Containers(ctx, caller, id, source.Each[yarn.ContainerReport](func(report yarn.ContainerReport) bool {
+		report.Diagnostics, report.LogURL = "", ""
+		reply.Containers = append(reply.Containers, rm.shownContainer(report))
+		return true
+	}))
 }
 
 // awaitHistory lets a container that has just ended be found. If that store is failing, what it has will do.

@@ -35,7 +35,7 @@ func (v view) master(_ context.Context, caller source.Caller, id yarn.Applicatio
 	})
 	if !live {
 		if app, err = v.rm.done(id); err != nil {
-			return proxy.Master{}, v.rm.orLater(err)
+			return proxy.Master{}, err
 		}
 	}
 	visitor := v.rm.visitor(caller)

@@ -57,19 +57,6 @@ func (rm *RM) why(ctx context.Context, caller, subject string) (explain.Explanat
 	return e, err
 }
 
-// application reads one from memory, or else from the store and without its diagnostics.
-func (rm *RM) application(ctx context.Context, id yarn.ApplicationID) (app cluster.Application, err error) {
-	var live bool
-	err = rm.stepDurably(ctx, id, func(core *cluster.Cluster) error {
-		app, live = liveApplication(core, id)
-		return nil
-	})
-	if err != nil || live {
-		return app, err
-	}
-	return rm.done(id)
-}
-
 // missing tells an application that may have been pruned from one that cannot have been.
 func (rm *RM) missing(id yarn.ApplicationID) error {
 	var ended int64

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
 	"sync"
 
 	"github.com/bobbin-cluster/bobbin/internal/cluster"
@@ -103,15 +102,6 @@ func (rm *RM) eachWithEvidence(
 		add(report)
 	}
 	return unknown, nil
-}
-
-// liveContainers are in the order of their ids.
-func (rm *RM) liveContainers(id yarn.ApplicationID) []yarn.ContainerReport {
-	return gather(rm, func(core *cluster.Cluster) []yarn.ContainerID { return core.ContainerIDs(id) }, yarn.ContainerID.Compare, (*cluster.Cluster).ContainerReport)
-}
-
-func findContainer(sorted []yarn.ContainerReport, id yarn.ContainerID) (at int, found bool) {
-	return slices.BinarySearchFunc(sorted, id, func(c yarn.ContainerReport, id yarn.ContainerID) int { return c.ID.Compare(id) })
 }
 
 // searchFailures asks the nodes at once, and tells endings in order.

@@ -1,7 +1,6 @@
 package sched
 
 import (
-	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -251,10 +250,6 @@ func (a *App) inOrder() []*ask {
 	}
 	a.order = slices.DeleteFunc(a.order, (*ask).empty)
 	return a.order
-}
-
-func compareRanks(a, b rank) int {
-	return cmp.Or(cmp.Compare(a.tier, b.tier), cmp.Compare(a.share, b.share), cmp.Compare(a.tie, b.tie), cmp.Compare(a.serial, b.serial))
 }
 
 // take lowers by one each row that a container on the node meets.

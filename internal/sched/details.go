@@ -128,14 +128,6 @@ func (a *App) Shunned() (blacklisted, avoided []string) {
 	return slices.Collect(maps.Keys(a.blacklist)), slices.Collect(maps.Keys(a.amAvoids))
 }
 
-// CapacityOf is the total of the nodes on offer that have a label, in resources that are not counted too.
-func (s *Scheduler) CapacityOf(label string) (total yarn.Resources) {
-	if l := s.byLabel[label]; l != nil {
-		total = l.stated
-	}
-	return total
-}
-
 // QueueDetail adds to a queue's QueueReports.
 type QueueDetail struct {
 	// Portions start with the one that has no label, here and in Users.

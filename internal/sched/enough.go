@@ -3,8 +3,6 @@ package sched
 import (
 	"math"
 	"slices"
-
-	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
 // Enough is a value of a refusal's Setting, in the unit of the policy, at which that limit would let an ask through.
@@ -128,9 +126,3 @@ func (q *queueAccount) foreseen(t *tally, app *App, need vector, counts func(*Ap
 	})
 	return all.max(t.used.plus(need))
 }
-
-// Spare is what a node could still be granted, were none of it reserved.
-func (s *Scheduler) Spare(n *Node) yarn.Resources { return s.resources(n.unused()) }
-
-// Silent reports whether the node gets no grants for having missed its heartbeats.
-func (n *Node) Silent() bool { return n.silent }

@@ -1,5 +1,7 @@
 package sched
 
+import "cmp"
+
 // rank is a place in a line. The lowest goes first, field by field, and no two in a line are equal.
 type rank struct {
 	tier   int64
@@ -18,6 +20,10 @@ func (r *rank) before(other *rank) bool {
 		return r.tie < other.tie
 	}
 	return r.serial < other.serial
+}
+
+func compareRanks(a, b rank) int {
+	return cmp.Or(cmp.Compare(a.tier, b.tier), cmp.Compare(a.share, b.share), cmp.Compare(a.tie, b.tie), cmp.Compare(a.serial, b.serial))
 }
 
 // wants holds the classes of the asks that may be granted, and of those that may make a claim.

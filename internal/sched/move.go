@@ -22,12 +22,15 @@ func (s *Scheduler) Move(app *App, to *Queue) error {
 
 func (s *Scheduler) checkMove(app *App, to *Queue) error {
 	s.update()
+	refuseLabel := func(label string) error {
+		return yarn.ErrRefused.Withf("The queue %s may not use the label %s, which %s has asked for.", to.Path, label, app.ID)
+	}
 	if app.amLane != nil && !to.MayUse(app.amLane.label) {
-		return yarn.ErrRefused.Withf("The queue %s may not use the label %s, which %s has asked for.", to.Path, app.amLane.label, app.ID)
+		return refuseLabel(app.amLane.label)
 	}
 	for _, account := range app.accounts {
 		if label := account.lane.label; !to.MayUse(label) && (account.waiting > 0 || !account.used.isZero()) {
-			return yarn.ErrRefused.Withf("The queue %s may not use the label %s, which %s has asked for.", to.Path, label, app.ID)
+			return refuseLabel(label)
 		}
 	}
 	// Hadoop's capacity scheduler lets a move pass these limits.
@@ -41,13 +44,6 @@ func (s *Scheduler) checkMove(app *App, to *Queue) error {
 		}
 	}
 	return nil
-}
-
-func (q *Queue) isUnder(ancestor *Queue) bool {
-	for q != nil && q != ancestor {
-		q = q.parent
-	}
-	return q != nil
 }
 
 // SetPriority changes an application's place in a FIFO queue.

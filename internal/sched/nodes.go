@@ -43,6 +43,12 @@ func (n *Node) Label() string {
 	return n.lane.label
 }
 
+// Spare is what a node could still be granted, were none of it reserved.
+func (s *Scheduler) Spare(n *Node) yarn.Resources { return s.resources(n.unused()) }
+
+// Silent reports whether the node gets no grants for having missed its heartbeats.
+func (n *Node) Silent() bool { return n.silent }
+
 func (n *Node) usable() bool { return n.offered && !n.silent }
 
 func (n *Node) unused() vector { return n.capacity.less(n.granted.plus(n.leaving)) }

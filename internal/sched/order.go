@@ -92,6 +92,34 @@ func (s *Scheduler) placeQueue(q *queueAccount) {
 	}
 }
 
+// The tiers of a line of queues. Within one, a higher priority goes first.
+const (
+	tierOwed int64 = iota << 33
+	tierBorrowing
+	tierUnowed
+)
+
+func (s *Scheduler) rankOfQueue(q *queueAccount) rank {
+	policy := q.queue.policy
+	at := rank{tier: -int64(policy.Priority), tie: -q.guarantee[memory], serial: q.queue.serial}
+	owed := q.guarantee
+	if s.config.Fair {
+		owed = s.measured(q, q.configured.min(q.used.plus(q.wanted)))
+	}
+	at.share = q.used.over(owed)
+	switch {
+	case !owed.isZero() && at.share < 1:
+		at.tier += tierOwed
+	case !owed.isZero() && !s.config.Fair:
+		at.tier += tierBorrowing
+	case s.config.Fair && policy.Weight > 0:
+		at.tier, at.share = at.tier+tierBorrowing, q.used.over(s.measured(q, q.lane.total))/policy.Weight
+	default:
+		at.tier, at.share = at.tier+tierUnowed, q.used.over(s.measured(q, q.lane.total))
+	}
+	return at
+}
+
 // first finds the ask whose turn it is, among those that meet the filter. The lane must have one.
 func (l *lane) first(filter wants) *seat {
 	q := l.root

@@ -73,20 +73,6 @@ func unlist(index map[string][]*Node, name string, n *Node) {
 	}
 }
 
-func without[T comparable](list []T, item T) []T {
-	if at := slices.Index(list, item); at >= 0 {
-		return slices.Delete(list, at, at+1)
-	}
-	return list
-}
-
-func countDown[K comparable](counts map[K]int, key K) {
-	counts[key]--
-	if counts[key] == 0 {
-		delete(counts, key)
-	}
-}
-
 func (p *pool) cell(slot int) *cell { return &p.cells[len(p.cells)/2+slot] }
 
 func (p *pool) set(slot int, to cell) {

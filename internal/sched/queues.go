@@ -61,6 +61,13 @@ func (q *Queue) MayUse(label string) bool {
 	return label == "" || slices.Contains(q.policy.Labels, "*") || slices.Contains(q.policy.Labels, label)
 }
 
+func (q *Queue) isUnder(ancestor *Queue) bool {
+	for q != nil && q != ancestor {
+		q = q.parent
+	}
+	return q != nil
+}
+
 func (q *Queue) walk(visit func(*Queue)) {
 	visit(q)
 	for _, child := range q.children {

@@ -200,13 +200,6 @@ func (s *Scheduler) step() bool {
 	return false
 }
 
-func pop[T any](list *[]*T) *T {
-	last := len(*list) - 1
-	item := (*list)[last]
-	(*list)[last], *list = nil, (*list)[:last]
-	return item
-}
-
 // serveFirst does nothing unless someone could be granted, so no claim is made while nobody overtakes.
 func (s *Scheduler) serveFirst(l *lane) bool {
 	room := wants{l.room(free), l.room(contested)}

@@ -212,34 +212,6 @@ func (s *Scheduler) measured(q *queueAccount, amount vector) vector {
 	return amount
 }
 
-// The tiers of a line of queues. Within one, a higher priority goes first.
-const (
-	tierOwed int64 = iota << 33
-	tierBorrowing
-	tierUnowed
-)
-
-func (s *Scheduler) rankOfQueue(q *queueAccount) rank {
-	policy := q.queue.policy
-	at := rank{tier: -int64(policy.Priority), tie: -q.guarantee[memory], serial: q.queue.serial}
-	owed := q.guarantee
-	if s.config.Fair {
-		owed = s.measured(q, q.configured.min(q.used.plus(q.wanted)))
-	}
-	at.share = q.used.over(owed)
-	switch {
-	case !owed.isZero() && at.share < 1:
-		at.tier += tierOwed
-	case !owed.isZero() && !s.config.Fair:
-		at.tier += tierBorrowing
-	case s.config.Fair && policy.Weight > 0:
-		at.tier, at.share = at.tier+tierBorrowing, q.used.over(s.measured(q, q.lane.total))/policy.Weight
-	default:
-		at.tier, at.share = at.tier+tierUnowed, q.used.over(s.measured(q, q.lane.total))
-	}
-	return at
-}
-
 // full returns the lowest queue, from q up, whose maximum has no room for a size.
 func (q *queueAccount) full(size *vector) *queueAccount {
 	for ; q != nil; q = q.parent {

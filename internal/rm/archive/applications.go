@@ -87,24 +87,21 @@ func (r *ApplicationRecord) done() cluster.Application {
 }
 
 func (r *ApplicationRecord) live() cluster.Application {
-	return cluster.Application{
-		Report: r.report(),
-		ACLs:   r.acls(), Uploads: r.GetUploads().uploads(),
-		Demand: r.GetDemand().demand(), Master: r.GetMaster().place(), Preempted: r.GetPreempted().preemptions(),
-		Plan: cluster.Plan{
-			AMRequests:     pb.Map(r.GetAmRequests(), (*pb.ResourceRequest).Yarn),
-			AMAsked:        r.GetAmAsked().Yarn(),
-			MaxAttempts:    r.GetMaxAttempts(),
-			FailureWindow:  time.Duration(r.GetFailureWindowMillis()) * time.Millisecond,
-			KeepContainers: r.GetKeepContainers(),
-			Submitter:      r.GetSubmitter(),
-			LogContext:     string(r.GetLogContext()),
-		},
-		Failures: pb.Map(r.GetFailures(), time.UnixMilli),
-		Spent:    cluster.Spending{MemoryMiBSeconds: r.GetSpentMemoryMibSeconds(), VCoreSeconds: r.GetSpentVcoreSeconds()},
-		Attempt:  r.GetAttempt().Yarn(),
-		AMNode:   r.GetAmNode().Yarn(),
+	app := r.done()
+	app.Over = false
+	app.Plan = cluster.Plan{
+		AMRequests:     pb.Map(r.GetAmRequests(), (*pb.ResourceRequest).Yarn),
+		AMAsked:        r.GetAmAsked().Yarn(),
+		MaxAttempts:    r.GetMaxAttempts(),
+		FailureWindow:  time.Duration(r.GetFailureWindowMillis()) * time.Millisecond,
+		KeepContainers: r.GetKeepContainers(),
+		Submitter:      r.GetSubmitter(),
+		LogContext:     string(r.GetLogContext()),
 	}
+	app.Failures = pb.Map(r.GetFailures(), time.UnixMilli)
+	app.Spent = cluster.Spending{MemoryMiBSeconds: r.GetSpentMemoryMibSeconds(), VCoreSeconds: r.GetSpentVcoreSeconds()}
+	app.Attempt, app.AMNode = r.GetAttempt().Yarn(), r.GetAmNode().Yarn()
+	return app
 }
 
 // Live yields the applications that are not over. Only one that has ended has diagnostics.

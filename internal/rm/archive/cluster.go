@@ -20,6 +20,17 @@ const (
 	holdingsPrefix = "holdings/"
 )
 
+// Era reads the latest era.
+func (a *Archive) Era() (cluster.Era, error) {
+	record, err := get[EraRecord](a.State, eraKey)
+	return cluster.Era{Epoch: record.GetEpoch(), Timestamp: record.GetTimestamp()}, err
+}
+
+// SaveEra saves the latest era.
+func SaveEra(era cluster.Era) store.Change {
+	return put(eraKey, &EraRecord{Epoch: &era.Epoch, Timestamp: &era.Timestamp})
+}
+
 // NextEra is the era that follows the stored one, even if the clock has gone back, and the change that saves it.
 func (a *Archive) NextEra(now time.Time) (cluster.Era, store.Change, error) {
 	era := cluster.Era{Timestamp: now.UnixMilli()}

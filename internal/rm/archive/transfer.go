@@ -43,17 +43,6 @@ func CheckNotBackup(state store.Reader, path string) error {
 	return nil
 }
 
-// Era reads the latest era.
-func (a *Archive) Era() (cluster.Era, error) {
-	record, err := get[EraRecord](a.State, eraKey)
-	return cluster.Era{Epoch: record.GetEpoch(), Timestamp: record.GetTimestamp()}, err
-}
-
-// SaveEra saves the latest era.
-func SaveEra(era cluster.Era) store.Change {
-	return put(eraKey, &EraRecord{Epoch: &era.Epoch, Timestamp: &era.Timestamp})
-}
-
 // IsAbout reports whether a key of either store belongs to an application.
 func IsAbout(key string, id yarn.ApplicationID) bool {
 	return strings.Contains(key+"/", "/"+applicationKey(id)+"/")
