@@ -49,8 +49,16 @@ func (s side) start(t testing.TB, nodes int, site stock.Settings) *stock.Cluster
 }
 
 // inTurn runs a benchmark for each side, with nothing of the others left running.
+// A side that skips fails, or the table would lack it, or keep its earlier samples, without a word.
 func inTurn(b *testing.B, sides []side, run func(*testing.B, side)) {
 	for _, s := range sides {
-		b.Run(string(s.name), func(b *testing.B) { run(b, s) })
+		b.Run(string(s.name), func(b *testing.B) {
+			defer func() {
+				if b.Skipped() {
+					b.Error("a comparison needs every side")
+				}
+			}()
+			run(b, s)
+		})
 	}
 }
