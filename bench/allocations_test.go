@@ -41,6 +41,9 @@ func BenchmarkAllocations(b *testing.B) {
 		var rates, memory []float64
 		for range measuredWindows {
 			w := rm.watch(b, 10*time.Second)
+			if w.granted == 0 {
+				b.Fatal("nothing was granted")
+			}
 			rates, memory = append(rates, w.granted/w.cpu.Seconds()), append(memory, w.resident)
 		}
 		if dropped := rm.cluster.LogLines(b, "dropping the history"); dropped != "" {

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -25,6 +26,7 @@ type loaded struct {
 
 func (s side) startLoaded(t testing.TB, shape load.Shape, site stock.Settings) loaded {
 	t.Helper()
+	s.jvm = append(slices.Clip(s.jvm), "-XX:-UseDynamicNumberOfCompilerThreads") // see cpu
 	cluster := s.start(t, 0, stock.Settings(shape.Settings()).With(site))
 	cluster.AwaitListening(t)
 	for _, address := range []string{cluster.Masters, cluster.Nodes} {
@@ -61,7 +63,7 @@ func (l loaded) fill(t testing.TB, shape load.Shape) {
 	t.Helper()
 	stock.Await(t, "the cluster to fill", func() bool {
 		must(t, l.Err())
-		return l.Counts().Granted >= int64(shape.Applications*shape.Containers)
+		return l.Counts().Started >= int64(shape.Applications*shape.Containers)
 	})
 }
 

@@ -27,6 +27,9 @@ func BenchmarkScale(b *testing.B) {
 				b.Fatalf("only %d containers run", w.held)
 			}
 			rm.report(b, w, 500)
+			if _, peak := residentMiB(b, rm.pid); peak > 2048 {
+				b.Errorf("the ResourceManager took %.0f MiB, and should fit in 2 GiB", peak)
+			}
 		})
 	}
 }

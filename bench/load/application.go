@@ -48,7 +48,8 @@ func (l *Load) play(app *sim.App, random *rand.Rand) error {
 		}
 		held += len(news.Started) - len(news.Ended)
 		l.held.Add(int64(len(news.Started) - len(news.Ended)))
-		l.granted.Add(int64(len(news.Started)))
+		l.started.Add(int64(len(news.Started)))
+		l.granted.Add(int64(len(news.Started) + news.Surplus))
 
 		now := time.Now()
 		tasks = slices.DeleteFunc(tasks, func(t task) bool {

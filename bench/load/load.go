@@ -40,15 +40,15 @@ type Load struct {
 	fail    context.CancelCauseFunc
 	running sync.WaitGroup
 
-	heartbeats, calls, granted, held, finished, interval atomic.Int64
+	heartbeats, calls, granted, started, held, finished, interval atomic.Int64
 }
 
 // Counts say how far a load has come.
 type Counts struct {
 	// Heartbeats are nodes', and Calls are ApplicationMasters'.
 	Heartbeats, Calls int64
-	// Granted containers have reached their ApplicationMaster, and Held ones have not ended since.
-	Granted, Held int64
+	// Granted containers have reached their ApplicationMaster. Started ones were still wanted by then, and Held ones have not ended since.
+	Granted, Started, Held int64
 	// Finished counts applications.
 	Finished int64
 	// Interval is the last that a node was told to wait.
@@ -129,7 +129,7 @@ func (l *Load) Err() error { return context.Cause(l.ctx) }
 
 // Counts are since the start.
 func (l *Load) Counts() Counts {
-	return Counts{l.heartbeats.Load(), l.calls.Load(), l.granted.Load(), l.held.Load(), l.finished.Load(), time.Duration(l.interval.Load())}
+	return Counts{l.heartbeats.Load(), l.calls.Load(), l.granted.Load(), l.started.Load(), l.held.Load(), l.finished.Load(), time.Duration(l.interval.Load())}
 }
 
 // Close drops every connection, and returns the error that had stopped the load, if any had.

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -42,21 +43,21 @@ func SetAside(key string) Change { return Change{OpSetAside, key, nil} }
 
 func (c Change) size() int { return len(c.Key) + len(c.Value) }
 
-// inKeyOrder has the same effect as the changes, and is cheaper to apply: each finds its
+// inKeyOrder gives the changes' indexes in an order that has the same effect and costs less: each finds its
 // pages in the processor's cache, and none has to shift the ones after it in a page that has yet to be split.
-func inKeyOrder(changes []Change) []*Change {
-	ordered := make([]*Change, len(changes))
+func inKeyOrder(changes []Change) (order []int) {
+	order = make([]int, len(changes))
 	start := 0
 	for i := range changes {
-		ordered[i] = &changes[i]
+		order[i] = i
 	}
 	for i := 0; i <= len(changes); i++ {
 		if i == len(changes) || changes[i].Op == OpDeletePrefix {
-			slices.SortStableFunc(ordered[start:i], func(a, b *Change) int { return strings.Compare(a.Key, b.Key) })
+			slices.SortFunc(order[start:i], func(a, b int) int { return cmp.Or(strings.Compare(changes[a].Key, changes[b].Key), a-b) })
 			start = i + 1
 		}
 	}
-	return ordered
+	return order
 }
 
 func (c Change) apply(records *bolt.Bucket) error {

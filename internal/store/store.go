@@ -289,7 +289,8 @@ func (db *DB) Commit(changes ...Change) error {
 		dropPages(tx) // those of the last commit
 		records := tx.Bucket(recordsBucket)
 		records.FillPercent = fill
-		for _, change := range inKeyOrder(changes) {
+		for _, i := range inKeyOrder(changes) {
+			change := &changes[i]
 			if err := change.apply(records); err != nil {
 				return fmt.Errorf("writing %s: %w", change.Key, err)
 			}

@@ -49,6 +49,8 @@ type News struct {
 	Started []yarn.ContainerID
 	// Ended has only containers that had started.
 	Ended []yarn.ContainerStatus
+	// Surplus counts the grants that crossed with a lower count, and go back unstarted.
+	Surplus int
 }
 
 // Submit submits a job, which wants no containers yet.
@@ -175,6 +177,7 @@ func (a *App) allocate(ctx context.Context) (News, error) {
 			return News{}, fmt.Errorf("%s is on %s, which is not simulated", id, granted.GetNodeId().Yarn())
 		case len(at.held) >= a.want: // a count crossed with a grant
 			at.surplus = append(at.surplus, granted.GetId())
+			news.Surplus++
 		default:
 			node.start(id, granted.GetResource().Yarn())
 			at.held[id] = node
