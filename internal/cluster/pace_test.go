@@ -120,3 +120,14 @@ func TestAnOverloadThatLetsFewHeartbeatsThroughLosesNoNode(t *testing.T) {
 		t.Errorf("the interval is %v, want the longest", got)
 	}
 }
+
+func TestARestartWaitsForNodesThatWereToldToWaitLong(t *testing.T) {
+	nodes := newChorus(t, 8000, time.Hour)
+	nodes.crash()
+	if nodes.wait(nodes.interval + 3*time.Second); !nodes.cluster.Gathering() {
+		t.Errorf("it has stopped waiting for nodes that call every %v", nodes.interval)
+	}
+	if nodes.wait(nodes.interval); nodes.cluster.Gathering() {
+		t.Error("it still waits for nodes that have missed two heartbeats")
+	}
+}

@@ -111,11 +111,12 @@ func (c *Client) roundTrip(ctx context.Context, method string, request proto.Mes
 	if err != nil {
 		return reply{}, err
 	}
-	outbox := conn.outbox
+	turn := conn.turn
 	for {
 		select {
-		case outbox <- frame:
-			outbox = nil
+		case open := <-turn:
+			conn.send(open, frame)
+			turn = nil
 		case r := <-replied:
 			return r, nil
 		case <-conn.ctx.Done():

@@ -9,14 +9,17 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/sasl"
 )
 
 // clientConn is one connection of a Client. One goroutine connects and then
-// reads, and another writes, so a caller can leave at any moment without
-// cutting a frame short.
+// reads. Callers take turns to write, and leave what would block to a goroutine,
+// so a caller can leave at any moment without cutting a frame short.
 type clientConn struct {
 	client *Client
-	outbox chan []byte     // unbuffered: a frame waits with its caller
+	turn   chan *Conn      // empty until it is open, and while a frame is being written
+	eager  eagerWriter     // for whoever has the turn
 	ctx    context.Context // its cause is why the connection ended
 	cancel context.CancelCauseFunc
 
@@ -27,7 +30,7 @@ type clientConn struct {
 }
 
 func (c *Client) newConn() *clientConn {
-	conn := &clientConn{client: c, outbox: make(chan []byte), pending: make(map[int32]chan<- reply)}
+	conn := &clientConn{client: c, turn: make(chan *Conn, 1), pending: make(map[int32]chan<- reply)}
 	conn.ctx, conn.cancel = context.WithCancelCause(c.ctx)
 	return conn
 }
@@ -45,7 +48,10 @@ func (c *clientConn) run() {
 	defer shut()
 	context.AfterFunc(c.ctx, shut)
 
-	c.client.running.Go(func() { c.write(conn) })
+	if conn.Protection == sasl.Authentication {
+		c.eager.attach(conn.Conn)
+	}
+	c.turn <- conn
 	for {
 		r, err := readReply(conn, hadoopMaxFrame)
 		if err != nil {
@@ -70,19 +76,25 @@ func (c *clientConn) connect() (*Conn, error) {
 	return open(ctx, socket, config, c.client.id[:])
 }
 
-func (c *clientConn) write(conn *Conn) {
-	for {
-		select {
-		case frame := <-c.outbox:
-			if _, err := conn.Write(frame); err != nil {
-				// Leave the ending to the reader: the server may have said why.
-				_ = conn.SetReadDeadline(time.Now().Add(patience))
-				return
-			}
-		case <-c.ctx.Done():
+// send uses a turn, and passes it on once the whole frame is written.
+func (c *clientConn) send(conn *Conn, frame []byte) {
+	if frame = c.eager.try(frame); len(frame) == 0 {
+		c.turn <- conn
+		return
+	}
+	c.client.mu.Lock()
+	defer c.client.mu.Unlock()
+	if c.client.ctx.Err() != nil {
+		return
+	}
+	c.client.running.Go(func() {
+		if _, err := conn.Write(frame); err != nil {
+			// Leave the ending to the reader: the server may have said why.
+			_ = conn.SetReadDeadline(time.Now().Add(patience))
 			return
 		}
-	}
+		c.turn <- conn
+	})
 }
 
 // readReply reads a frame. A fatal exception is its error.

@@ -7,7 +7,7 @@ import (
 
 // An eagerWriter tries a write that cannot block. That needs no deadline, whose timer costs as much as the write.
 type eagerWriter struct {
-	raw    syscall.RawConn // nil if the connection is no socket
+	raw    syscall.RawConn // nil unless it is attached to a socket
 	write  func(fd uintptr)
 	unsent []byte
 }
