@@ -24,8 +24,8 @@ import (
 var (
 	noWorse = map[report.Side]float64{report.Better: 1}
 
-	mapReduceShuffle = report.Measure{Row: 80, Name: "MapReduce's shuffle, per CPU-second", Unit: "MB/CPU-s", More: true, Goals: noWorse}
-	sparkShuffle     = report.Measure{Row: 81, Name: "Spark's shuffle, per CPU-second", Unit: "MB/CPU-s", More: true, Goals: noWorse}
+	mapReduceShuffle = report.Measure{Row: 80, Name: "MapReduce's shuffle", Unit: "MB/CPU-s", More: true, Goals: noWorse}
+	sparkShuffle     = report.Measure{Row: 81, Name: "Spark's shuffle", Unit: "MB/CPU-s", More: true, Goals: noWorse}
 )
 
 const (
