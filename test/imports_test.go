@@ -41,7 +41,9 @@ func TestImports(t *testing.T) {
 		forbidden func(imported string) bool
 	}{
 		{"./yarn", all, func(p string) bool { return under(p, ".") }},
-		{"./internal/hadoop", all, func(p string) bool { return under(p, ".") && !under(p, "./yarn", "./internal/hadoop", "./internal/lazy") }},
+		{"./internal/hadoop", all, func(p string) bool {
+			return under(p, ".") && !under(p, "./yarn", "./internal/hadoop", "./internal/lazy")
+		}},
 		{"./internal/acl", direct, pureBut()},
 		{"./internal/placement", direct, pureBut("./internal/acl")},
 		{"./internal/sched", direct, pureBut("./yarn", "./internal/acl", "./internal/timers")},

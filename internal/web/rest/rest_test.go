@@ -262,7 +262,7 @@ func TestNoCacheMayKeepAToken(t *testing.T) {
 	w, r := httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", strings.NewReader(`{"renewer":"yarn"}`))
 	c := &call{cluster: &stub{}, w: w, r: r, caller: source.Caller{User: "alice", Proof: ipc.Kerberos}}
 	c.finish(issueToken(c))
-	if got := w.Result().Header.Get("Cache-Control"); w.Code != http.StatusOK || got != "no-store" { //nolint:bodyclose // a recorder's
+	if got := w.Result().Header.Get("Cache-Control"); w.Code != http.StatusOK || got != "no-store" {
 		t.Errorf("status %d, Cache-Control %q: %s", w.Code, got, w.Body)
 	}
 }
