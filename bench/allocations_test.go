@@ -26,7 +26,7 @@ var thrifty = tuned.with(stock.Settings{
 	"yarn.resourcemanager.nodemanagers.heartbeat-interval-ms": "1000",
 })
 
-// lean is thrifty in a heap that it can just keep its pace in. With more it takes more, and collects less often.
+// lean is thrifty in a heap so small that collecting begins to slow it. Given more, it takes more.
 var lean = thrifty.withJVM("-Xmx1g", "-XX:+UseParallelGC")
 
 // These count windows of 10 s.

@@ -15,10 +15,11 @@ func BenchmarkScale(b *testing.B) {
 	for _, nodes := range []int{500, 5000, 50_000} {
 		b.Run(fmt.Sprint(nodes), func(b *testing.B) {
 			shape := load.Shape{
-				Nodes: nodes, Slots: 24, Queues: min(nodes/50, 100), Applications: nodes / 50, Containers: 1040,
+				Nodes: nodes, Slots: 32, Queues: min(nodes/50, 100), Applications: nodes / 50, Containers: 1040,
 				ContainerLife: 10 * time.Minute, Pause: time.Second,
 			}
-			rm := bobbin.startLoaded(b, shape, nil)
+			// The probe's queue may borrow, or its asks would wait for its own containers to be reported as ended.
+			rm := bobbin.startLoaded(b, shape, stock.Settings{"yarn.scheduler.capacity.root.division0.team0.user-limit-factor": "100"})
 			rm.fill(b, shape)
 			// Long enough for every node to have listed its containers.
 			rm.watch(b, 2*rm.Counts().Interval)
