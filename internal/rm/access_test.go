@@ -18,19 +18,6 @@ import (
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
-// wantError takes "" for none, and otherwise a part of it.
-func wantError(t *testing.T, err error, want string) {
-	t.Helper()
-	if (err == nil) != (want == "") || !strings.Contains(fmt.Sprint(err), want) {
-		t.Errorf("got %v, want %q", err, want)
-	}
-}
-
-func (m *managed) askToRefresh(method protocol.Method[*pb.AdminRequest, *pb.Empty]) error {
-	_, err := method.Call(m.t.Context(), m.admin, &pb.AdminRequest{})
-	return err
-}
-
 func TestTheServicePolicyIsRefreshedOrKept(t *testing.T) {
 	const key, refused = "security.applicationclient.protocol.acl", "User alice is not authorized for protocol ApplicationClientProtocolPB"
 	m := newManaged(t, map[string]string{"core-site.xml": properties("hadoop.security.authorization=true"), "hadoop-policy.xml": properties(key + "=alice")})
@@ -110,7 +97,7 @@ func TestEveryListHasOnlyWhatIsViewable(t *testing.T) {
 		t.Helper()
 		for user, want := range map[string]string{"alice": all, "ops": all, "quinn": all, "vic": shared, "mallory": ""} {
 			var overRPC, outlined []string
-			client := f.dial(ipc.ClientConfig{Address: f.addresses.Client, Protocol: protocol.Client, User: user})
+			client := f.dialAs(user)
 			for _, app := range call(t, protocol.GetApplications, client, &pb.ApplicationsRequest{}).GetApplications() {
 				overRPC = append(overRPC, app.GetName())
 			}

@@ -2,88 +2,21 @@ package rm
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"log/slog"
 	"net"
 	"net/netip"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
-	"testing/synctest"
 
-	"github.com/bobbin-cluster/bobbin/internal/cluster"
 	"github.com/bobbin-cluster/bobbin/internal/config"
-	"github.com/bobbin-cluster/bobbin/internal/config/queues"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/ipc"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/protocol"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
-
-// managed is a fixture that starts from files, which the test edits. In them, DIR stands for their directory.
-type managed struct {
-	*fixture
-	dir   string
-	admin *ipc.Client
-}
-
-func newManaged(t *testing.T, files map[string]string) *managed {
-	t.Helper()
-	m := &managed{fixture: &fixture{t: t}, dir: t.TempDir()}
-	for name, content := range files {
-		m.write(name, content)
-	}
-	m.start()
-	t.Cleanup(m.stop)
-	return m
-}
-
-func properties(pairs ...string) string {
-	var text strings.Builder
-	for _, pair := range pairs {
-		name, value, _ := strings.Cut(pair, "=")
-		fmt.Fprintf(&text, "<property><name>%s</name><value>%s</value></property>\n", name, value)
-	}
-	return "<configuration>\n" + text.String() + "</configuration>"
-}
-
-func (m *managed) write(name, content string) {
-	m.t.Helper()
-	must(m.t, os.WriteFile(filepath.Join(m.dir, name), []byte(strings.ReplaceAll(content, "DIR", m.dir)), 0o700))
-}
-
-func (m *managed) load() (*config.Settings, error) {
-	overrides := []string{"bobbin.state.dir=" + m.dir, "yarn.resourcemanager.nodemanagers.heartbeat-interval-ms=600000"}
-	for _, port := range []string{"", "scheduler.", "resource-tracker.", "admin."} {
-		overrides = append(overrides, "yarn.resourcemanager."+port+"address=127.0.0.1:0")
-	}
-	return config.Load(config.Options{Dir: m.dir, Overrides: overrides})
-}
-
-// start stops the ResourceManager first, if it runs.
-func (m *managed) start() {
-	m.t.Helper()
-	m.stop()
-	loaded, err := m.load()
-	must(m.t, err)
-	m.settings, err = loaded.ResourceManager()
-	must(m.t, err)
-	m.queues, err = queues.Load(loaded)
-	must(m.t, err)
-	m.RM, err = Start(Options{Settings: m.settings, Queues: m.queues, Logger: slog.New(slog.NewTextHandler(&m.logs, nil)), Reload: m.load})
-	must(m.t, err)
-	m.clients = m.dial(ipc.ClientConfig{Address: m.addresses.Client, Protocol: protocol.Client, User: "alice"})
-	m.tracker = m.dial(ipc.ClientConfig{Address: m.addresses.Tracker, Protocol: protocol.Tracker, User: "yarn"})
-	m.admin = m.dialAsAdmin("alice")
-}
-
-func (m *managed) dialAsAdmin(user string) *ipc.Client {
-	return m.dial(ipc.ClientConfig{Address: m.addresses.Admin, Protocol: protocol.Admin, User: user})
-}
 
 func (m *managed) askToRefreshNodes(kind pb.Decommission) error {
 	_, err := protocol.RefreshNodes.Call(m.t.Context(), m.admin, &pb.RefreshNodesRequest{DecommissionType: &kind})
@@ -150,9 +83,7 @@ func TestADrainOutlastsARestart(t *testing.T) {
 func TestARefreshFromABadFileChangesNothing(t *testing.T) {
 	site := properties(excluding)
 	m := newManaged(t, map[string]string{"yarn-site.xml": site})
-	if !strings.Contains(m.logs.String(), "which does not exist") {
-		t.Errorf("no word of the missing file:\n%s", m.logs.String())
-	}
+	m.wantLogged("which does not exist")
 	m.join(someNode)
 	refresh := func() error { return m.askToRefreshNodes(pb.Decommission_DECOMMISSION_NORMAL) }
 	wantRefusal(t, refresh(), yarn.ErrRefused, "yarn-site.xml:2: yarn.resourcemanager.nodes.exclude-path")
@@ -220,60 +151,6 @@ func TestANodeIsToldItsSize(t *testing.T) {
 	}
 	_, err = protocol.ResizeNodes.Call(t.Context(), m.admin, &pb.ResizeNodesRequest{NodeResourceMap: []*pb.NodeResize{{NodeId: pb.FromNodeID(someNode)}}})
 	wantRefusal(t, err, yarn.ErrRefused, "no size")
-}
-
-func TestRacks(t *testing.T) {
-	m := newManaged(t, map[string]string{"core-site.xml": properties("net.topology.script.file.name=DIR/rack"), "rack": `#!/bin/sh
-case $1 in
-*.1) printf '/east/a/\r\n' ;;
-*.2) echo /east; echo 'no such host' >&2; exit 3 ;;
-*.3) echo east ;;
-*.4) head -c 9000000 /dev/zero | tr '\0' / ;;
-esac`})
-	for last, want := range map[int]string{1: "/east/a", 2: "/default-rack", 3: "/default-rack", 4: "/default-rack", 5: "/default-rack"} {
-		id := yarn.NodeID{Host: fmt.Sprint("127.0.0.", last), Port: 1}
-		if m.join(id); m.nodeReport(id).Rack != want {
-			t.Errorf("%s is in %.100s, want %s", id, m.nodeReport(id).Rack, want)
-		}
-	}
-	if logs := m.logs.String(); strings.Count(logs, "cannot find a node's rack") != 4 || !strings.Contains(logs, "no such host") {
-		t.Errorf("the log:\n%s", logs)
-	}
-
-	m.write("core-site.xml", properties("net.topology.node.switch.mapping.impl=org.apache.hadoop.net.TableMapping", "net.topology.table.file.name=DIR/table"))
-	m.write("table", "127.0.0.1\t/west\n")
-	m.start()
-	if m.join(someNode); m.nodeReport(someNode).Rack != "/west" {
-		t.Errorf("by the table it is in %s", m.nodeReport(someNode).Rack)
-	}
-}
-
-func TestARackScriptIsStoppedAndGivenOnlyHostNames(t *testing.T) {
-	script := filepath.Join(t.TempDir(), "rack")
-	must(t, os.WriteFile(script, []byte("#!/bin/sh\ntouch $0.ran\nsleep 600\n"), 0o700))
-	if _, err := runRackScript(t.Context(), script, "a b"); err == nil || !strings.Contains(err.Error(), "not a host name") {
-		t.Errorf("got %v", err)
-	}
-	ctx, cancel := context.WithCancelCause(t.Context())
-	failure := make(chan error)
-	go func() { _, err := runRackScript(ctx, script, "n1"); failure <- err }()
-	eventually(t, "the script runs", func() bool { _, err := os.Stat(script + ".ran"); return err == nil })
-	cancel(errNoAnswer)
-	if err := <-failure; err == nil || !strings.Contains(err.Error(), "no answer within") {
-		t.Errorf("got %v", err)
-	}
-}
-
-func TestACrowdOfNodesWaitsForItsRacks(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		rm := &RM{locator: newLocator(config.Racks{Script: "rack"})}
-		for range maxLookUps {
-			rm.locator.runs <- struct{}{}
-		}
-		if _, err := rm.stepLocated(t.Context(), &cluster.Registration{ID: someNode}, nil); !errors.Is(err, errBusy) {
-			t.Errorf("got %v", err)
-		}
-	})
 }
 
 func TestLabelsOutlastRestarts(t *testing.T) {

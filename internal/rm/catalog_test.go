@@ -20,6 +20,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/rm/archive"
 	"github.com/bobbin-cluster/bobbin/internal/store"
 	"github.com/bobbin-cluster/bobbin/internal/web/source"
+	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -70,7 +71,7 @@ func TestSearchesFollowEndingsAndDrops(t *testing.T) {
 
 	f.end(second)
 	f.end(run("last", "Tez"))
-	eventually(t, "the first to be dropped", func() bool { return f.findDone(first) != nil })
+	stock.Await(t, "the first to be dropped", func() bool { return f.findDone(first) != nil })
 	if got, want := f.found(source.Query{States: []yarn.ApplicationState{yarn.ApplicationKilled}}), "last "+long[:40]+" load"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -95,7 +95,7 @@ func TestEtcdAccess(t *testing.T) {
 		return func(t *testing.T) {
 			f := newReplica(t, secure, "rm1", settings...)
 			f.awaitProblem(cause)
-			eventually(t, "the log has the cause", func() bool { return strings.Contains(f.logs.String(), cause) })
+			stock.Await(t, "the log to have the cause", func() bool { return strings.Contains(f.logs.String(), cause) })
 			if shown := f.logs.String() + string(f.get("/api/v1/health").body); strings.Contains(shown, "s3cret") {
 				t.Errorf("the password is in %s", shown)
 			}

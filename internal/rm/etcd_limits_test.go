@@ -2,7 +2,6 @@ package rm
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -46,7 +45,7 @@ func TestEtcdLimits(t *testing.T) {
 		"thousands end in a step":    thousandsEndInAStep,
 		"crowded":                    crowdedEtcd,
 		"full":                       fullEtcd,
-		"stores that are refused":    storesThatAreRefused,
+		"a newer format":             newerFormat,
 		"orphaned history":           orphanedHistory,
 	})
 }
@@ -138,27 +137,19 @@ func fullEtcd(t *testing.T) {
 	f.wantOneTerm()
 }
 
-func storesThatAreRefused(t *testing.T) {
+func newerFormat(t *testing.T) {
 	cluster := stock.StartEtcd(t, stock.EtcdOptions{})
-	wantEnd := func(words string, overrides ...string) {
-		f := newReplica(t, cluster, "rm1", overrides...)
-		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
-		defer cancel()
-		select {
-		case <-f.replica.Done():
-		case <-ctx.Done():
-		}
-		if err := f.replica.Close(); err == nil || !strings.Contains(err.Error(), words) {
-			t.Errorf("it ended with %v, want %q", err, words)
-		}
-	}
-
 	etcdctl(t, cluster, "put /newer/other 1")
 	if _, err := cluster.Ctl("put", "/newer/format", "resourcemanager 99"); err != nil {
 		t.Fatal(err)
 	}
 	before := etcdctl(t, cluster, "get --prefix / -w json") // with etcd's revision
-	wantEnd("its format is version 99", etcdKey+"prefix=/newer")
+	f := newReplica(t, cluster, "rm1", etcdKey+"prefix=/newer")
+	select {
+	case <-f.replica.Done():
+	case <-time.After(2 * time.Minute):
+	}
+	wantError(t, f.replica.Close(), "its format is version 99")
 	if after := etcdctl(t, cluster, "get --prefix / -w json"); after != before {
 		t.Errorf("etcd went from %s to %s", before, after)
 	}

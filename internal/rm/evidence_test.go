@@ -7,6 +7,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/config"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/protocol"
+	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -41,7 +42,7 @@ func TestEvidenceThatComesAfterTheEndIsKeptAsLongAsItsApplication(t *testing.T) 
 	}
 
 	f.end(f.run(yarn.Submission{Unmanaged: true}))
-	eventually(t, "the evidence goes with its application", func() bool { return f.archive.Evidence(id) == nil })
+	stock.Await(t, "the evidence to go with its application", func() bool { return f.archive.Evidence(id) == nil })
 }
 
 func TestAnEndingThatComesWithARegistrationIsWordedWithItsEvidence(t *testing.T) {

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -35,8 +34,7 @@ func newFixtureOn(t *testing.T, state store.Store) *fixture {
 	f.owned = append(f.owned, ports, history)
 	must(t, f.serve(ports))
 	t.Cleanup(f.stop)
-	f.clients = f.dial(ipc.ClientConfig{Address: f.addresses.Client, Protocol: protocol.Client, User: "alice"})
-	f.tracker = f.dial(ipc.ClientConfig{Address: f.addresses.Tracker, Protocol: protocol.Tracker, User: "yarn"})
+	f.connect()
 	return f
 }
 
@@ -131,35 +129,23 @@ func (f *fixture) outliveStore(cause string, fail, mend func()) {
 	}
 }
 
-func TestAPausedResourceManagerBlamesNobody(t *testing.T) {
-	t.Parallel()
-	const expiry = 6 * time.Second
+func TestAFailingStoreRefusesNewWorkButStillGrants(t *testing.T) {
 	f := newFixture(t)
-	attempt, amrm, _ := f.unmanagedAM()
-	brief := f.run(yarn.Submission{Unmanaged: true, Lifetime: expiry})
-	// It starts with a key that is overdue, as after a long outage.
-	f.settings.AMRMKeyInterval = time.Nanosecond
-	f.settings.AMExpiry, f.settings.NodeExpiry, f.settings.ContainerExpiry = expiry, expiry, expiry
-	f.restart()
-	eventually(t, "there is a next key", func() bool { return !f.keys.amrm.ring().Next.IsZero() })
-	am := f.dialAsAM(amrm)
-	call(t, protocol.RegisterAM, am, &pb.RegisterAMRequest{})
-	granted := f.wantGrant(am).GetId()
+	f.join(someNode)
+	_, _, am := f.unmanagedAM()
+	must(t, f.state.Close())
 
-	f.mu.Lock()
-	time.Sleep(expiry*3/2 + time.Second) // which is longer than the keys overlap, too
-	f.mu.Unlock()
-
-	if orders, err := f.beat(someNode, 0); err != nil || orders.GetNodeAction() != pb.NodeAction_NODE_ACTION_NORMAL {
-		t.Errorf("the node was answered %v, %v", orders, err)
+	err := f.send(f.newSubmission(yarn.Submission{Unmanaged: true}))
+	if exception := protocol.Exception(err); !strings.HasSuffix(exception.Class, "RetriableException") {
+		t.Errorf("a write that cannot be saved gave %v", exception)
 	}
-	container := call(t, protocol.GetContainer, f.clients, &pb.ContainerRequest{ContainerId: granted}).GetContainerReport().Yarn()
-	_, _, _, authErr := f.authenticateAM(amrm.Identifier)
-	if state := f.report(attempt.Application).Yarn().State; state != yarn.ApplicationRunning || container.State == yarn.ContainerComplete || authErr != nil {
-		t.Errorf("the application is %s, its container %s, and its token gave %v", state, container.State, authErr)
+	f.join(yarn.NodeID{Host: "127.0.0.1", Port: 2})
+	wantRefusal(t, f.send(f.newSubmission(yarn.Submission{Unmanaged: true})), yarn.ErrRefused, "database not open")
+	if granted := call(t, protocol.Allocate, am, &pb.AllocateRequest{Ask: askForOne()}).GetAllocatedContainers(); len(granted) != 1 {
+		t.Errorf("granted %v", granted)
 	}
-	if state := f.report(brief).Yarn().State; state != yarn.ApplicationKilled {
-		t.Errorf("one whose lifetime is over is %s", state)
+	if err := f.Close(); err == nil {
+		t.Error("Close hid that records were not saved")
 	}
-	eventually(t, "the node's own silence counts", func() bool { return strings.Contains(f.logs.String(), "node lost") })
+	f.RM = nil
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"strings"
@@ -25,7 +26,10 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-var gibibyte = yarn.Resources{MemoryMiB: 1024, VCores: 1}
+var (
+	gibibyte = yarn.Resources{MemoryMiB: 1024, VCores: 1}
+	someNode = yarn.NodeID{Host: "127.0.0.1", Port: 1}
+)
 
 // fixture is a ResourceManager on free ports, called over the real wire as alice.
 type fixture struct {
@@ -79,8 +83,7 @@ func (f *fixture) start() {
 	started, err := Start(Options{Settings: f.settings, Queues: f.queues, Logger: slog.New(slog.NewTextHandler(&f.logs, &slog.HandlerOptions{Level: slog.LevelDebug}))})
 	must(f.t, err)
 	f.RM = started
-	f.clients = f.dial(ipc.ClientConfig{Address: f.addresses.Client, Protocol: protocol.Client, User: "alice"})
-	f.tracker = f.dial(ipc.ClientConfig{Address: f.addresses.Tracker, Protocol: protocol.Tracker, User: "yarn"})
+	f.connect()
 }
 
 func (f *fixture) stop() {
@@ -99,6 +102,18 @@ func (f *fixture) dial(config ipc.ClientConfig) *ipc.Client {
 	client := ipc.NewClient(config)
 	f.t.Cleanup(func() { _ = client.Close() })
 	return client
+}
+
+func (f *fixture) connect() {
+	f.become("alice")
+	f.tracker = f.dial(ipc.ClientConfig{Address: f.addresses.Tracker, Protocol: protocol.Tracker, User: "yarn"})
+}
+
+// become changes whom the client's calls come from.
+func (f *fixture) become(user string) { f.clients = f.dialAs(user) }
+
+func (f *fixture) dialAs(user string) *ipc.Client {
+	return f.dial(ipc.ClientConfig{Address: f.addresses.Client, Protocol: protocol.Client, User: user})
 }
 
 func (f *fixture) dialAsAM(amrm yarn.Token) *ipc.Client {
@@ -135,15 +150,6 @@ func wantRefusal(t *testing.T, err error, kind yarn.ErrorKind, words string) {
 	t.Helper()
 	if !errors.Is(err, kind) || !strings.Contains(err.Error(), words) {
 		t.Errorf("got %v, want %q with %q", err, kind, words)
-	}
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
 	}
 }
 
@@ -200,6 +206,15 @@ func (f *fixture) join(id yarn.NodeID, containers ...*pb.NodeContainer) *pb.Regi
 	})
 }
 
+// silentPort accepts connections, and never reads them.
+func silentPort(t *testing.T) yarn.NodeID {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	t.Cleanup(func() { must(t, listener.Close()) })
+	return yarn.NodeID{Host: "127.0.0.1", Port: int32(listener.Addr().(*net.TCPAddr).Port)}
+}
+
 // launchPad is a node's container port, which hands what it is asked to start to the test.
 type launchPad struct {
 	id     yarn.NodeID
@@ -235,4 +250,12 @@ func (f *fixture) newLaunchPad(failures ...error) launchPad {
 		serving.Wait()
 	})
 	return pad
+}
+
+// wantError takes "" for none, and otherwise a part of it.
+func wantError(t *testing.T, err error, want string) {
+	t.Helper()
+	if (err == nil) != (want == "") || !strings.Contains(fmt.Sprint(err), want) {
+		t.Errorf("got %v, want %q", err, want)
+	}
 }

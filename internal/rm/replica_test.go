@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"log/slog"
-	"net"
 	"net/http"
 	"strings"
 	"testing"
@@ -49,8 +48,7 @@ func newReplica(t *testing.T, cluster *stock.Etcd, id string, overrides ...strin
 		}
 	})
 	f.RM = &RM{addresses: replica.Addresses()}
-	f.clients = f.dial(ipc.ClientConfig{Address: f.addresses.Client, Protocol: protocol.Client, User: "alice"})
-	f.tracker = f.dial(ipc.ClientConfig{Address: f.addresses.Tracker, Protocol: protocol.Tracker, User: "yarn"})
+	f.connect()
 	return replicaFixture{f, replica}
 }
 
@@ -92,10 +90,7 @@ func isStandbyException(err error) bool {
 // An upgrade goes on to the active one as soon as the standby is well.
 func TestAStandbyIsNotWellBeforeEtcdHasAnswered(t *testing.T) {
 	t.Parallel()
-	silent, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	t.Cleanup(func() { must(t, silent.Close()) })
-	f := newReplica(t, &stock.Etcd{Endpoints: []string{"http://" + silent.Addr().String()}}, "rm1")
+	f := newReplica(t, &stock.Etcd{Endpoints: []string{"http://" + silentPort(t).Address()}}, "rm1")
 	if got := f.get("/api/v1/health"); got.status != http.StatusServiceUnavailable || !strings.Contains(string(got.body), "etcd") {
 		t.Errorf("its health is %d: %s", got.status, got.body)
 	}
@@ -104,10 +99,7 @@ func TestAStandbyIsNotWellBeforeEtcdHasAnswered(t *testing.T) {
 // A refresh reaches only the active one, and a node that took the standby's refusal for an answer would ask no other.
 func TestAStandbySendsOnANodeThatItsOwnPolicyRefuses(t *testing.T) {
 	t.Parallel()
-	silent, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	t.Cleanup(func() { must(t, silent.Close()) })
-	f := newReplica(t, &stock.Etcd{Endpoints: []string{"http://" + silent.Addr().String()}}, "rm1",
+	f := newReplica(t, &stock.Etcd{Endpoints: []string{"http://" + silentPort(t).Address()}}, "rm1",
 		"hadoop.security.authorization=true", "security.service.authorization.default.acl=ann")
 	if _, err := protocol.Heartbeat.Call(t.Context(), f.tracker, &pb.HeartbeatRequest{}); !isStandbyException(err) {
 		t.Errorf("a node got %v", err)

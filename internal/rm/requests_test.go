@@ -1,10 +1,11 @@
 package rm
 
 import (
-	"net"
+	"errors"
 	"strings"
 	"testing"
 
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/ipc"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/protocol"
 	"github.com/bobbin-cluster/bobbin/yarn"
@@ -46,7 +47,8 @@ func TestWhatIsUnsupportedIsRefusedByName(t *testing.T) {
 	wantRefusal(t, submit(func(s *pb.Submission) { s.AmContainerSpec.Command = []string{strings.Repeat("x", 17<<20)} }), yarn.ErrRefused, "larger than 16 MiB")
 	wantRefusal(t, f.send(nil), yarn.ErrInvalidResourceRequest, "no resources requested")
 
-	if err := f.clients.Call(t.Context(), "getDelegationToken", &pb.Empty{}, &pb.Empty{}); err == nil || !strings.Contains(err.Error(), "getDelegationToken") {
+	err = f.clients.Call(t.Context(), "submitReservation", &pb.Empty{}, &pb.Empty{})
+	if refusal, ok := errors.AsType[*ipc.Error](err); !ok || refusal.Class != ipc.RpcNoSuchMethodException || !strings.Contains(refusal.Message, "submitReservation") {
 		t.Errorf("an unknown method gave %v", err)
 	}
 	if got := f.list(&pb.ApplicationsRequest{}); got != "unmanaged" {
@@ -103,32 +105,5 @@ func TestFiltersSpanLiveAndEndedApplications(t *testing.T) {
 				t.Errorf("{%v} lists %q, want %q", request, got, want)
 			}
 		}
-	}
-}
-
-func TestASilentNodeDelaysNoOtherLaunch(t *testing.T) {
-	f := newFixture(t)
-	silent, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	defer func() { must(t, silent.Close()) }()
-	f.join(yarn.NodeID{Host: "127.0.0.1", Port: int32(silent.Addr().(*net.TCPAddr).Port)})
-	stuck := f.run(yarn.Submission{AMSize: gibibyte})
-
-	pad := f.newLaunchPad()
-	f.join(pad.id)
-	f.run(yarn.Submission{AMSize: gibibyte})
-	<-pad.starts
-	if got := f.report(stuck).GetDiagnostics(); !strings.Contains(got, "is being started on "+silent.Addr().String()) {
-		t.Errorf("the first launch says %q", got)
-	}
-}
-
-func TestARefusedLaunchFailsTheAttemptWithTheNodesWords(t *testing.T) {
-	f := newFixture(t)
-	f.join(f.newLaunchPad(yarn.ErrUnsupported.Withf("no Docker here")).id)
-	id := f.run(yarn.Submission{AMSize: gibibyte, MaxAttempts: 1})
-	eventually(t, "it fails", func() bool { return f.report(id).Yarn().State == yarn.ApplicationFailed })
-	if got := f.report(id).GetDiagnostics(); !strings.Contains(got, "Error launching") || !strings.Contains(got, "no Docker here") {
-		t.Errorf("got %q", got)
 	}
 }

@@ -17,8 +17,6 @@ import (
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
-var someNode = yarn.NodeID{Host: "127.0.0.1", Port: 1}
-
 func TestARestartKeepsApplicationsKeysAndContainers(t *testing.T) {
 	f := newFixture(t, func(s *config.ResourceManager) { s.SchedulingWait = time.Hour })
 	before := f.join(someNode)
@@ -111,45 +109,4 @@ func TestTheEraRisesWhenTheClockGoesBack(t *testing.T) {
 	if err != nil || era.Epoch != 1 || era.Timestamp != f.era.Timestamp+1 {
 		t.Errorf("after %+v comes %+v, %v", f.era, era, err)
 	}
-}
-
-func TestOnlyTheLatestEndedApplicationsAreKept(t *testing.T) {
-	f := newFixture(t, func(s *config.ResourceManager) { s.MaxCompletedApplications = 2 })
-	stream := f.run(yarn.Submission{Name: "stream", Unmanaged: true})
-	var ids []yarn.ApplicationID
-	for _, name := range []string{"a", "b", "restart", "c", "d"} {
-		if name == "restart" {
-			f.restart()
-			continue
-		}
-		ids = append(ids, f.run(yarn.Submission{Name: name, Unmanaged: true}))
-		f.end(ids[len(ids)-1])
-	}
-	eventually(t, "a and b are dropped", func() bool { return f.list(&pb.ApplicationsRequest{}) == "stream c d" })
-	f.end(stream)
-	eventually(t, "c goes before an older application that ended later", func() bool { return f.list(&pb.ApplicationsRequest{}) == "stream d" })
-	if _, err := f.archive.Attempt(yarn.AttemptID{Application: ids[0], Number: 1}); err == nil {
-		t.Error("an attempt outlives its application")
-	}
-}
-
-func TestAFailingStoreRefusesNewWorkButStillGrants(t *testing.T) {
-	f := newFixture(t)
-	f.join(someNode)
-	_, _, am := f.unmanagedAM()
-	must(t, f.state.Close())
-
-	err := f.send(f.newSubmission(yarn.Submission{Unmanaged: true}))
-	if exception := protocol.Exception(err); !strings.HasSuffix(exception.Class, "RetriableException") {
-		t.Errorf("a write that cannot be saved gave %v", exception)
-	}
-	f.join(yarn.NodeID{Host: "127.0.0.1", Port: 2})
-	wantRefusal(t, f.send(f.newSubmission(yarn.Submission{Unmanaged: true})), yarn.ErrRefused, "database not open")
-	if granted := call(t, protocol.Allocate, am, &pb.AllocateRequest{Ask: askForOne()}).GetAllocatedContainers(); len(granted) != 1 {
-		t.Errorf("granted %v", granted)
-	}
-	if err := f.Close(); err == nil {
-		t.Error("Close hid that records were not saved")
-	}
-	f.RM = nil
 }

@@ -5,8 +5,10 @@ import (
 	"testing"
 
 	"github.com/bobbin-cluster/bobbin/internal/config"
+	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	"github.com/bobbin-cluster/bobbin/internal/rm/archive"
 	"github.com/bobbin-cluster/bobbin/internal/store"
+	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -15,7 +17,7 @@ func TestHistoryWhoseRemovalWasLostGoesAtTheNextStart(t *testing.T) {
 	dropped, kept := f.run(yarn.Submission{Unmanaged: true}), f.run(yarn.Submission{Unmanaged: true})
 	f.end(dropped)
 	f.end(kept)
-	eventually(t, "the older is dropped", func() bool { return f.archive.HasDropped() })
+	stock.Await(t, "the older to be dropped", f.archive.HasDropped)
 
 	containerOf := func(id yarn.ApplicationID) yarn.ContainerID {
 		return yarn.ContainerID{Attempt: yarn.AttemptID{Application: id, Number: 1}, Sequence: 1}
@@ -26,10 +28,30 @@ func TestHistoryWhoseRemovalWasLostGoesAtTheNextStart(t *testing.T) {
 	}
 	f.restart()
 
-	eventually(t, "its history goes", func() bool {
+	stock.Await(t, "its history to go", func() bool {
 		_, err := f.archive.Container(containerOf(dropped))
 		return errors.Is(err, store.ErrNotFound)
 	})
 	_, err := f.archive.Container(containerOf(kept))
 	must(t, err)
+}
+
+func TestOnlyTheLatestEndedApplicationsAreKept(t *testing.T) {
+	f := newFixture(t, func(s *config.ResourceManager) { s.MaxCompletedApplications = 2 })
+	stream := f.run(yarn.Submission{Name: "stream", Unmanaged: true})
+	var ids []yarn.ApplicationID
+	for _, name := range []string{"a", "b", "restart", "c", "d"} {
+		if name == "restart" {
+			f.restart()
+			continue
+		}
+		ids = append(ids, f.run(yarn.Submission{Name: name, Unmanaged: true}))
+		f.end(ids[len(ids)-1])
+	}
+	stock.Await(t, "a and b to be dropped", func() bool { return f.list(&pb.ApplicationsRequest{}) == "stream c d" })
+	f.end(stream)
+	stock.Await(t, "c to go before an older application that ended later", func() bool { return f.list(&pb.ApplicationsRequest{}) == "stream d" })
+	if _, err := f.archive.Attempt(yarn.AttemptID{Application: ids[0], Number: 1}); err == nil {
+		t.Error("an attempt outlives its application")
+	}
 }

@@ -1,14 +1,11 @@
 package rm
 
 import (
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/bobbin-cluster/bobbin/internal/hadoop/ipc"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/protocol"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/token"
@@ -27,27 +24,6 @@ func capacities(pairs ...string) string {
 
 func halves(more ...string) string {
 	return capacities(append([]string{"root.queues=default,b", "root.default.capacity=50", "root.b.capacity=50"}, more...)...)
-}
-
-func (m *managed) askToRefreshQueues() error {
-	_, err := protocol.RefreshQueues.Call(m.t.Context(), m.admin, &pb.AdminRequest{})
-	return err
-}
-
-func (m *managed) queue(name string) *pb.QueueInfo {
-	m.t.Helper()
-	return call(m.t, protocol.GetQueue, m.clients, &pb.QueueRequest{QueueName: &name}).GetQueueInfo()
-}
-
-func (m *managed) become(user string) {
-	m.clients = m.dial(ipc.ClientConfig{Address: m.addresses.Client, Protocol: protocol.Client, User: user})
-}
-
-func (m *managed) wantLogged(words string) {
-	m.t.Helper()
-	if !strings.Contains(m.logs.String(), words) {
-		m.t.Errorf("the log lacks %q:\n%s", words, m.logs.String())
-	}
 }
 
 func TestChangesSurviveARestart(t *testing.T) {
@@ -74,7 +50,7 @@ func TestChangesSurviveARestart(t *testing.T) {
 	}
 
 	m.write(queueFile, capacities("root.queues=default", "root.default.capacity=100"))
-	wantRefusal(t, m.askToRefreshQueues(), yarn.ErrRefused, "root.b cannot be deleted")
+	wantRefusal(t, m.askToRefresh(protocol.RefreshQueues), yarn.ErrRefused, "root.b cannot be deleted")
 	m.start()
 	m.wantLogged("queue is gone from the settings")
 	if r := m.report(id).Yarn(); r.State != yarn.ApplicationAccepted || r.Queue != "root.b" {
@@ -86,68 +62,6 @@ func TestChangesSurviveARestart(t *testing.T) {
 	if got := reply.GetApplicationPriority().Yarn(); got != 7 {
 		t.Errorf("one that has ended now has priority %d", got)
 	}
-}
-
-func TestRefreshQueuesIsAllOrNothing(t *testing.T) {
-	m := newManaged(t, map[string]string{queueFile: halves()})
-	for content, words := range map[string]string{
-		halves("root.default.capacity=60", "root.b.capacity=60"):                                      queueFile + ":6: ",
-		halves("resource-calculator=org.apache.hadoop.yarn.util.resource.DominantResourceCalculator"): "resource-calculator has changed, which needs a restart",
-		properties(fairClass): "scheduler.class has changed",
-		"<configuration>":     queueFile + ":1",
-	} {
-		m.write(queueFile, content)
-		wantRefusal(t, m.askToRefreshQueues(), yarn.ErrRefused, words)
-		if got := m.queue("b").GetCapacity(); got != 0.5 {
-			t.Errorf("after a refusal, b has %v", got)
-		}
-	}
-
-	m.write("yarn-site.xml", properties("yarn.scheduler.minimum-allocation-mb=512", "yarn.acl.enable=true"))
-	m.write(queueFile, halves("root.default.capacity=25", "root.b.capacity=75", "queue-mappings=u:alice:b", "lazy-preemption-enabled=x", "workflow-priority-mappings=x"))
-	must(t, m.askToRefreshQueues())
-	if got, placed := m.queue("b").GetCapacity(), m.report(m.run(yarn.Submission{Unmanaged: true})).GetQueue(); got != 0.75 || placed != "root.b" {
-		t.Errorf("b has %v, and alice goes to %s", got, placed)
-	}
-	m.wantLogged("workflow-priority-mappings")
-	m.wantLogged(`only at the next start" setting=yarn.scheduler.minimum-allocation-*`)
-	m.wantLogged(`only at the next start" setting=yarn.acl.enable`)
-}
-
-func TestTheFairFileReloadsOnceItHasSettled(t *testing.T) {
-	const name = "fair-scheduler.xml"
-	weighing := func(weight string) string {
-		return "<allocations><queue name='a'><weight>" + weight + "</weight></queue></allocations>"
-	}
-	m := newManaged(t, map[string]string{"yarn-site.xml": properties(fairClass), name: weighing("1")})
-	path, watch, now := filepath.Join(m.dir, name), &allocationWatch{rm: m.RM}, time.Now()
-	edit := func(content string, at time.Time) {
-		m.write(name, content)
-		must(t, os.Chtimes(path, at, at))
-	}
-	poll := func(want float32) {
-		t.Helper()
-		if watch.poll(now); m.queue("a").GetWeight() != want {
-			t.Errorf("the weight is %v, want %v", m.queue("a").GetWeight(), want)
-		}
-	}
-
-	edit(weighing("2"), now.Add(-time.Minute))
-	poll(2)
-	edit(weighing("heavy"), now.Add(-30*time.Second))
-	poll(2)
-	poll(2)
-	if count := strings.Count(m.logs.String(), "cannot reload the queues"); count != 1 {
-		t.Errorf("one bad file was logged %d times", count)
-	}
-	// A file that is still being written waits for the next poll, and so does one from a fast clock.
-	edit(weighing("3"), now.Add(time.Hour))
-	poll(2)
-	poll(3)
-
-	must(t, os.Remove(path))
-	poll(3)
-	wantRefusal(t, m.askToRefreshQueues(), yarn.ErrRefused, name+" is gone")
 }
 
 func TestApplicationACLsOutlastTheApplication(t *testing.T) {
@@ -243,23 +157,5 @@ func TestLabelsAndCustomTypesReachTheAM(t *testing.T) {
 	m.start()
 	if got := m.report(id).Yarn().Label; got != "fast" {
 		t.Errorf("after a restart the label is %q", got)
-	}
-}
-
-// The application that waits in format 1's stores is in root.default, and has no lists.
-func TestFormat1OpensUnderOtherQueuesAndACLs(t *testing.T) {
-	m := &managed{fixture: &fixture{t: t}, dir: t.TempDir()}
-	m.write(queueFile, capacities("root.queues=b", "root.b.capacity=100", "root.acl_administer_queue= "))
-	m.write("yarn-site.xml", properties("yarn.acl.enable=true", "yarn.admin.acl=ops"))
-	unpackStores(t, "testdata/format-1", filepath.Join(m.dir, "resourcemanager"))
-	m.start()
-	t.Cleanup(m.stop)
-	m.wantLogged("queue=root.default")
-
-	waiting := yarn.ApplicationID{ClusterTimestamp: 1798204118614, Sequence: 2}
-	call(t, protocol.MoveApplication, m.clients, &pb.MoveRequest{ApplicationId: pb.FromApplicationID(waiting), TargetQueue: new("b")})
-	m.become("bob")
-	if r := m.report(waiting); r.GetQueue() != "root.b" || r.GetDiagnostics() != "N/A" {
-		t.Errorf("a stranger sees %v", r)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/token"
 	"github.com/bobbin-cluster/bobbin/internal/rm/archive"
 	"github.com/bobbin-cluster/bobbin/internal/store"
+	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -50,8 +51,7 @@ func TestOnlyALiveAttemptsOwnTokenIsAccepted(t *testing.T) {
 func TestOnlyTheSubmitterIsGivenAnUnmanagedToken(t *testing.T) {
 	f := newFixture(t)
 	request := &pb.ApplicationRequest{ApplicationId: pb.FromApplicationID(f.run(yarn.Submission{Unmanaged: true}))}
-	bob := f.dial(ipc.ClientConfig{Address: f.addresses.Client, Protocol: protocol.Client, User: "bob"})
-	if call(t, protocol.GetApplication, bob, request).GetApplicationReport().GetAmRmToken() != nil {
+	if call(t, protocol.GetApplication, f.dialAs("bob"), request).GetApplicationReport().GetAmRmToken() != nil {
 		t.Error("bob was given alice's token")
 	}
 }
@@ -72,7 +72,7 @@ func TestKeysRoll(t *testing.T) {
 	}
 
 	f.restart()
-	eventually(t, "the next keys are made", allRings(func(r token.Ring) bool { return !r.Next.IsZero() }))
+	stock.Await(t, "the next keys to be made", allRings(func(r token.Ring) bool { return !r.Next.IsZero() }))
 	f.join(someNode)
 	beat := func(id int32, container, nm *pb.MasterKey) *pb.HeartbeatResponse {
 		return call(t, protocol.Heartbeat, f.tracker, &pb.HeartbeatRequest{
@@ -98,13 +98,12 @@ func TestKeysRoll(t *testing.T) {
 	}
 
 	f.stop()
-	brief := f.settings
-	brief.AMExpiry, brief.NodeExpiry = time.Millisecond, time.Millisecond
-	f.settings, brief = brief, f.settings
+	usual := f.settings
+	f.settings.AMExpiry, f.settings.NodeExpiry = time.Millisecond, time.Millisecond
 	f.start()
-	eventually(t, "the next keys are current", allRings(func(r token.Ring) bool { return r.Next.IsZero() }))
+	stock.Await(t, "the next keys to be current", allRings(func(r token.Ring) bool { return r.Next.IsZero() }))
 	f.stop()
-	f.settings = brief
+	f.settings = usual
 	f.start()
 
 	if got := f.join(someNode).GetContainerTokenMasterKey(); got.GetKeyId() != next.GetContainerTokenMasterKey().GetKeyId() {

@@ -2,7 +2,6 @@ package rm
 
 import (
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -15,6 +14,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/protocol"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/token"
+	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -41,7 +41,7 @@ func (f *fixture) rejoin(host string, id yarn.ApplicationID, reports ...string) 
 
 func (f *fixture) awaitUploads(id yarn.ApplicationID, want string) {
 	f.t.Helper()
-	eventually(f.t, "the uploads are "+want, func() bool {
+	stock.Await(f.t, "the uploads to be "+want, func() bool {
 		report := f.report(id)
 		got := []string{report.GetLogAggregationStatus().Word()}
 		for _, node := range report.GetUploads().GetOutstanding() {
@@ -79,15 +79,7 @@ func TestUploadsAreKeptOnDiskThroughRestarts(t *testing.T) {
 		"/ws/v1/cluster/apps": `"logAggregationStatus":"FAILED"`, "/cluster/app/" + id.String(): "over quota", "/api/v1/why/" + id.String(): "failed to upload its logs (FAILED): over quota",
 		"/api/v1/applications/" + id.String() + "/uploads": `"status":"FAILED","outstanding":[{"node":"b:1","status":"FAILED","why":"over quota"}]`,
 	} {
-		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+f.addresses.Web+path, nil)
-		must(t, err)
-		request.Close = true
-		response, err := http.DefaultClient.Do(request)
-		must(t, err)
-		body, _ := io.ReadAll(response.Body)
-		if must(t, response.Body.Close()); !strings.Contains(string(body), want) {
-			t.Errorf("%s lacks %s: %s", path, want, body)
-		}
+		f.wantPage(path, http.StatusOK, want)
 	}
 	f.rejoin("b", id, "SUCCEEDED")
 	f.awaitUploads(id, "SUCCEEDED")
@@ -104,7 +96,7 @@ func TestANodeThatIsLateTimesOutUntilItReports(t *testing.T) {
 
 	next := f.run(yarn.Submission{Unmanaged: true})
 	f.end(next)
-	eventually(t, "the first is dropped", func() bool { return f.findDone(id) != nil })
+	stock.Await(t, "the first to be dropped", func() bool { return f.findDone(id) != nil })
 	f.rejoin("a", id, "FAILED")
 	f.rejoin("a", next, "FAILED")
 	f.awaitUploads(next, "FAILED a=FAILED()")

@@ -2,7 +2,6 @@ package rm
 
 import (
 	"context"
-	"net"
 	"strings"
 	"testing"
 	"time"
@@ -11,11 +10,7 @@ import (
 )
 
 func TestASilentNodeIsNamedAndNotWaitedFor(t *testing.T) {
-	f := newFixture(t)
-	silent, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	defer func() { must(t, silent.Close()) }()
-	node := yarn.NodeID{Host: "127.0.0.1", Port: int32(silent.Addr().(*net.TCPAddr).Port)}
+	node, f := silentPort(t), newFixture(t)
 	live := make([]yarn.ContainerReport, maxAskedAbout+1)
 	for i := range live {
 		live[i].Node = node

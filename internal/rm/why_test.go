@@ -10,10 +10,10 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/internal/config"
 	"github.com/bobbin-cluster/bobbin/internal/explain"
-	"github.com/bobbin-cluster/bobbin/internal/hadoop/ipc"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/protocol"
 	"github.com/bobbin-cluster/bobbin/internal/web"
+	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -28,19 +28,6 @@ func reasonOf(err error) web.Reason {
 		return refusal.Reason
 	}
 	return web.Reason(fmt.Sprint(err))
-}
-
-func TestAWebPortThatIsTakenGivesWayAndIsStillFound(t *testing.T) {
-	first := newFixture(t)
-	taken := netip.MustParseAddrPort(first.Addresses().Web)
-	second := newFixture(t, func(s *config.ResourceManager) { s.WebAddress.Port = int(taken.Port()) })
-	if log := second.logs.String(); !strings.Contains(log, "yarn.resourcemanager.webapp.address") {
-		t.Errorf("no warning names the setting:\n%s", log)
-	}
-	second.join(yarn.NodeID{Host: "127.0.0.2", Port: 1})
-	if e, err := second.askWhy("alice", "127.0.0.2"); err != nil || e.Subject != "127.0.0.2:1" {
-		t.Errorf("about a node of the second: got %+v, %v", e, err)
-	}
 }
 
 // Applications are also dropped short of the limit, when etcd is crowded or the limit was once lower.
@@ -68,7 +55,7 @@ func TestWhySubjects(t *testing.T) {
 	pruned, kept := f.run(yarn.Submission{Unmanaged: true}), f.run(yarn.Submission{Unmanaged: true})
 	f.end(pruned)
 	f.end(kept)
-	eventually(t, "the pruning", func() bool { _, err := f.askWhy("alice", pruned); return err != nil })
+	stock.Await(t, "the pruning", func() bool { _, err := f.askWhy("alice", pruned); return err != nil })
 
 	attempt := yarn.AttemptID{Application: kept, Number: 1}
 	for subject, want := range map[any]string{
@@ -101,7 +88,7 @@ func TestWhyFollowsAWorkflow(t *testing.T) {
 	f.queues.Policy.Root.Administer.Everyone = false
 	f.restart()
 	submit := func(user, name, tag string) yarn.ApplicationID {
-		f.clients = f.dial(ipc.ClientConfig{Address: f.addresses.Client, Protocol: protocol.Client, User: user})
+		f.become(user)
 		return f.run(yarn.Submission{Name: name, Tags: []string{"other", tag}, Unmanaged: true})
 	}
 	launcher := submit("alice", "launcher", "oozie-1")
