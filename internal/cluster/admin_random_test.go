@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -19,7 +18,7 @@ func TestRandomAdministration(t *testing.T) {
 }
 
 func administerRandomly(t *testing.T, seed uint64) string {
-	x := &chaos{t: t, seed: seed, rand: rand.New(rand.NewPCG(seed, 1)), responseIDs: map[yarn.AttemptID]int32{}, issued: map[yarn.ContainerID]bool{}}
+	x := newChaos(t, seed, 1)
 	known := map[yarn.ContainerID]bool{}
 	x.world = newWorld(testConfig(), func(effects Effects) {
 		x.watch(effects)

@@ -3,6 +3,7 @@ package cluster
 import (
 	"errors"
 	"math"
+	"strconv"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -134,5 +135,32 @@ func TestDepartedNodesAreBounded(t *testing.T) {
 	_, oldestKept := w.cluster.NodeReport(yarn.NodeID{Host: "n", Port: 4})
 	if got := len(w.cluster.NodeIDs()); got != maxDeparted || oldestKept {
 		t.Errorf("%d nodes are kept, the oldest too: %v", got, oldestKept)
+	}
+}
+
+func TestAGangIsOneReplyHoweverLarge(t *testing.T) {
+	const size = 2*grantBudget + 500
+	w := newWorld(testConfig(), func(Effects) {})
+	m := w.machine("huge")
+	m.capacity = yarn.Resources{MemoryMiB: 5 * grantBudget * 1024, VCores: 4}
+	id := yarn.AttemptID{Application: w.cluster.NewApplicationID(), Number: 1}
+	w.step(func(c *Cluster) {
+		s := yarn.Submission{ID: id.Application, Unmanaged: true, Tags: []string{yarn.GangTagPrefix + strconv.Itoa(size)}}
+		if err := c.Submit(Submission{Submission: s, User: alice}); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := c.RegisterAM(id, yarn.Endpoint{}); err != nil {
+			t.Fatal(err)
+		}
+	})
+	if err := w.register(m); err != nil {
+		t.Fatal(err)
+	}
+	asks := []yarn.ResourceRequest{{Location: yarn.AnyLocation, Count: 2 * size}}
+	for responseID, want := range []int{size, grantBudget} {
+		reply, err := w.allocate(id, AllocateRequest{ResponseID: int32(responseID), Asks: asks})
+		if asks = nil; err != nil || len(reply.Granted) != want {
+			t.Fatalf("reply %d has %d containers, want %d: %v", responseID, len(reply.Granted), want, err)
+		}
 	}
 }

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,7 +9,6 @@ import (
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/acl"
-	"github.com/bobbin-cluster/bobbin/internal/explain"
 	"github.com/bobbin-cluster/bobbin/internal/sched"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -38,7 +36,7 @@ type tenants struct {
 var leaves = []string{"root.a", "root.b", "root.c", "root.made"}
 
 func shareRandomly(t *testing.T, seed uint64, seen map[string]int) string {
-	x := tenants{&chaos{t: t, seed: seed, rand: rand.New(rand.NewPCG(seed, 2)), responseIDs: map[yarn.AttemptID]int32{}, issued: map[yarn.ContainerID]bool{}}, seen}
+	x := tenants{newChaos(t, seed, 2), seen}
 	config := testConfig()
 	config.Scheduler.Fair, config.Policy = seed%3 == 0, x.randomPolicy()
 	x.world = newWorld(config, func(effects Effects) {
@@ -206,41 +204,29 @@ func (x tenants) checkQueues(effects Effects) {
 	}
 }
 
-func TestAGangIsOneReplyHoweverLarge(t *testing.T) {
-	const size = 2*grantBudget + 500
-	w := newWorld(testConfig(), func(Effects) {})
-	m := w.machine("huge")
-	m.capacity = yarn.Resources{MemoryMiB: 5 * grantBudget * 1024, VCores: 4}
-	id := yarn.AttemptID{Application: w.cluster.NewApplicationID(), Number: 1}
-	w.step(func(c *Cluster) {
-		s := yarn.Submission{ID: id.Application, Unmanaged: true, Tags: []string{yarn.GangTagPrefix + strconv.Itoa(size)}}
-		if err := c.Submit(Submission{Submission: s, User: alice}); err != nil {
-			t.Fatal(err)
-		}
-		if _, err := c.RegisterAM(id, yarn.Endpoint{}); err != nil {
-			t.Fatal(err)
-		}
-	})
-	if err := w.register(m); err != nil {
-		t.Fatal(err)
+// askWhy wants everything explained in whatever state a random history has left it.
+func (x tenants) askWhy() {
+	c := x.cluster
+	root, _ := c.QueueView(sched.RootPath)
+	findings := root.Findings()
+	for id := range c.nodes {
+		view, _ := c.NodeView(id)
+		findings = append(findings, view.Findings()...)
 	}
-	asks := []yarn.ResourceRequest{{Location: yarn.AnyLocation, Count: 2 * size}}
-	for responseID, want := range []int{size, grantBudget} {
-		reply, err := w.allocate(id, AllocateRequest{ResponseID: int32(responseID), Asks: asks})
-		if asks = nil; err != nil || len(reply.Granted) != want {
-			t.Fatalf("reply %d has %d containers, want %d: %v", responseID, len(reply.Granted), want, err)
+	for id, app := range c.apps {
+		w, waits := c.Wait(id)
+		if !waits {
+			continue
 		}
+		own := w.Findings()
+		if len(own) == 0 && (app.State != yarn.ApplicationRunning || len(c.scheduler.Explain(app.demand, 1)) > 0) {
+			x.fatalf("%s waits, and has no finding", id)
+		}
+		findings = append(findings, own...)
 	}
-}
-
-func TestEveryRuleHasItsOwnWords(t *testing.T) {
-	w, id := runningUnmanaged(t)
-	said := map[string]bool{}
-	for rule := sched.TooManyApplications; rule <= sched.LocalityWait; rule++ {
-		text := w.cluster.speakerFor(w.cluster.apps[id.Application]).Refusal(sched.Pending{}, explain.BindingLimit{Refusal: sched.Refusal{Rule: rule, Queue: "root.default"}})
-		if said[text] || strings.Contains(text, "%!") || strings.Contains(text, "of the scheduler holds it back") {
-			t.Errorf("rule %d: %s", rule, text)
+	for _, f := range findings {
+		if f.Code == "" || f.Summary == "" || strings.Contains(fmt.Sprint(f), "%!") {
+			x.fatalf("malformed: %+v", f)
 		}
-		said[text] = true
 	}
 }

@@ -240,3 +240,48 @@ func (w *world) allocate(id yarn.AttemptID, request AllocateRequest) (reply Allo
 	}
 	return reply, err
 }
+
+// administered is what outlives a crash: the administrator's files, and the records about nodes.
+type administered struct {
+	lists  HostLists
+	sizes  map[yarn.NodeID]NodeSize
+	drains map[yarn.NodeID]Drain
+
+	labelSource string
+	labels      []LabelChange
+	hostLabels  []HostLabels
+}
+
+func (a *administered) save(batch Effects) {
+	if a.drains == nil {
+		a.drains = map[yarn.NodeID]Drain{}
+	}
+	for _, change := range batch.Labels {
+		a.labels = append(slices.DeleteFunc(a.labels, func(old LabelChange) bool { return old.Name == change.Name }), change)
+	}
+	a.hostLabels = append(a.hostLabels, batch.HostLabels...)
+	for _, change := range batch.Roster {
+		if delete(a.drains, change.Node); change.Drain != nil {
+			a.drains[change.Node] = *change.Drain
+		}
+	}
+}
+
+func (a *administered) restore(c *Cluster) {
+	c.SetHostLists(a.lists)
+	c.SetNodeSizes(a.sizes)
+	if a.labelSource != "" {
+		c.EnableLabels(a.labelSource == "distributed")
+		for _, change := range a.labels {
+			if !change.Removed {
+				c.RestoreLabel(change.Label)
+			}
+		}
+		for _, host := range a.hostLabels {
+			c.RestoreHostLabels(HostLabels{host.Host, maps.Clone(host.Ports)})
+		}
+	}
+	for _, id := range slices.SortedFunc(maps.Keys(a.drains), yarn.NodeID.Compare) {
+		c.RestoreDrain(id, a.drains[id])
+	}
+}

@@ -19,7 +19,7 @@ func TestGangsKeepToTheUserLimitBesideASharedLabel(t *testing.T) {
 		r.want(app, 8, gib(1, 1))
 		r.settle()
 	}
-	if len(r.live) > 16 {
+	if len(r.live) == 0 || len(r.live) > 16 {
 		t.Fatalf("ann's limit is 8G, and she holds %dG", len(r.live))
 	}
 }
@@ -42,7 +42,7 @@ func TestGangsKeepToTheUsersPartBesideASharedLabel(t *testing.T) {
 		}
 		held[shared] = len(r.live)
 	}
-	if held[true] != held[false] {
+	if held[false] == 0 || held[true] != held[false] {
 		t.Fatalf("ann holds %dG, but %dG if an idle label is shared", held[false], held[true])
 	}
 }
@@ -60,7 +60,7 @@ func TestGangsKeepToTheUserLimitOfEachLabel(t *testing.T) {
 		r.wantOnX(app, 1, gib(8, 1))
 		r.settle()
 	}
-	if report, _ := r.Report(r.root, "x"); report.Used.MemoryMiB > 16<<10 {
+	if report, _ := r.Report(r.root, "x"); report.Used.MemoryMiB == 0 || report.Used.MemoryMiB > 16<<10 {
 		t.Fatal("ann's limit on x is 8G, and she holds", report.Used)
 	}
 }
