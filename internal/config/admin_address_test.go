@@ -1,6 +1,10 @@
 package config
 
-import "testing"
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
 
 func TestAnUnsetAdminAddressStaysOnLoopbackWithTheOthers(t *testing.T) {
 	pairs := []string{rmHostname.name + "=0.0.0.0", rmAddress.name + "=127.0.0.1:1", schedulerAddress.name + "=127.0.0.1:2", trackerAddress.name + "=127.0.0.1:3"}
@@ -15,5 +19,14 @@ func TestAnUnsetAdminAddressStaysOnLoopbackWithTheOthers(t *testing.T) {
 	}
 	if got, err := site(t, adminAddress.name+"=127.0.0.1:8033").ResourceManager(); err != nil || got.AdminAnyPort {
 		t.Errorf("a port that was chosen: any port %t, %v; want only that one", got.AdminAnyPort, err)
+	}
+}
+
+func TestTheAdminPortStaysOnLoopback(t *testing.T) {
+	if got, err := site(t, rmBindHost.name+"=0.0.0.0").ResourceManager(); err != nil || got.AdminAddress.String() != "127.0.0.1:8033" {
+		t.Errorf("got %v, %v", got.AdminAddress, err)
+	}
+	if _, err := site(t, adminAddress.name+"=0.0.0.0:8033").ResourceManager(); !strings.Contains(fmt.Sprint(err), trustNetwork.name) {
+		t.Errorf("got %v", err)
 	}
 }

@@ -98,25 +98,3 @@ func TestClassesThatCannotBeLoadedAreNamed(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
-
-func TestTheAdminPortStaysOnLoopback(t *testing.T) {
-	if got, err := site(t, rmBindHost.name+"=0.0.0.0").ResourceManager(); err != nil || got.AdminAddress.String() != "127.0.0.1:8033" {
-		t.Errorf("got %v, %v", got.AdminAddress, err)
-	}
-	if _, err := site(t, adminAddress.name+"=0.0.0.0:8033").ResourceManager(); !strings.Contains(fmt.Sprint(err), trustNetwork.name) {
-		t.Errorf("got %v", err)
-	}
-}
-
-func TestReloadKeepsFlagsAndDefaults(t *testing.T) {
-	s := load(t, Options{Dir: siteDir(t, map[string]string{yarnSite: xml("a=old", "b=old")}), Overrides: []string{"b=flag"}, Defaults: map[string]string{"c": "profile"}})
-	fresh, err := s.Reload(siteDir(t, map[string]string{yarnSite: xml("a=new", "b=new")}))
-	if err != nil {
-		t.Fatal(err)
-	}
-	for name, want := range map[string]string{"a": "new", "b": "flag", "c": "profile"} {
-		if got, _, _ := fresh.Lookup(name); got.Text != want {
-			t.Errorf("%s is %q, want %q", name, got.Text, want)
-		}
-	}
-}

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
@@ -19,11 +18,7 @@ func readEtcd(t *testing.T, pairs ...string) (*Etcd, error) {
 
 func fileWith(t *testing.T, content string) string {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), "file")
-	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path
+	return filepath.Join(siteDir(t, map[string]string{"file": content}), "file")
 }
 
 func TestEtcdSettings(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/url"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -24,17 +23,7 @@ func fileSystemsOf(t *testing.T, s *Settings) FileSystems {
 
 func loadWithHDFSSite(t *testing.T, core, hdfs string, overrides ...string) *Settings {
 	t.Helper()
-	dir := t.TempDir()
-	for name, text := range map[string]string{coreSite: core, hdfsSite: hdfs} {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
-	s, err := Load(Options{Dir: dir, Overrides: overrides})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return s
+	return load(t, Options{Dir: siteDir(t, map[string]string{coreSite: core, hdfsSite: hdfs}), Overrides: overrides})
 }
 
 func TestNameNodes(t *testing.T) {

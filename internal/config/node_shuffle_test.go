@@ -1,7 +1,6 @@
 package config
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -10,12 +9,7 @@ import (
 )
 
 func withMapredSite(t *testing.T, content string, overrides ...string) *Settings {
-	dir := t.TempDir()
-	for name, text := range map[string]string{mapredSite: content, yarnSite: xml(mapReducePort.name + "=3000")} {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
+	dir := siteDir(t, map[string]string{mapredSite: content, yarnSite: xml(mapReducePort.name + "=3000")})
 	return load(t, Options{Dir: dir, Overrides: append(overrides, nodeHostname.name+"=127.0.0.7")})
 }
 

@@ -1,31 +1,20 @@
 package config
 
 import (
-	"os"
 	"path/filepath"
 	"testing"
 )
 
 func TestSparkOverlay(t *testing.T) {
-	site, own := t.TempDir(), t.TempDir()
-	write := func(dir, name, properties string) {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte("<configuration>"+properties+"</configuration>"), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
-	property := func(k key, value, more string) string {
-		return "<property><name>" + k.name + "</name><value>" + value + "</value>" + more + "</property>"
-	}
-	write(site, yarnSite, property(sparkPort, "1", "")+property(sparkAuthenticate, "true", "<final>true</final>"))
-	write(site, sparkOverlay, property(sparkPort, "2", "")+property(sparkAuthenticate, "false", ""))
-	write(own, sparkOverlay, property(sparkPort, "3", "")+property(sparkEncrypt, "true", "")+property(sparkAuthVersion, "1", ""))
-	settings, err := Load(Options{Dir: site, Overrides: []string{
+	dir := siteDir(t, map[string]string{
+		yarnSite:     xml(sparkPort.name+"=1", "!"+sparkAuthenticate.name+"=true"),
+		sparkOverlay: xml(sparkPort.name+"=2", sparkAuthenticate.name+"=false"),
+	})
+	own := siteDir(t, map[string]string{sparkOverlay: xml(sparkPort.name+"=3", sparkEncrypt.name+"=true", sparkAuthVersion.name+"=1")})
+	settings := load(t, Options{Dir: dir, Overrides: []string{
 		auxServices.name + "=spark_shuffle,spark4", auxServices.name + ".spark4.class=" + sparkShuffleClass,
-		auxServices.name + ".spark4.classpath=" + filepath.Join(site, yarnSite) + ":/absent/*:" + own, sparkAuthVersion.name + "=2",
+		auxServices.name + ".spark4.classpath=" + filepath.Join(dir, yarnSite) + ":/absent/*:" + own, sparkAuthVersion.name + "=2",
 	}})
-	if err != nil {
-		t.Fatal(err)
-	}
 	services := settings.SparkShuffles()
 	if len(services) != 2 {
 		t.Fatalf("got %+v, and missed %v", services, settings.MissedServices())

@@ -30,3 +30,16 @@ func TestAReloadRefusesAFileThatIsGone(t *testing.T) {
 		}
 	}
 }
+
+func TestReloadKeepsFlagsAndDefaults(t *testing.T) {
+	s := load(t, Options{Dir: siteDir(t, map[string]string{yarnSite: xml("a=old", "b=old")}), Overrides: []string{"b=flag"}, Defaults: map[string]string{"c": "profile"}})
+	fresh, err := s.Reload(siteDir(t, map[string]string{yarnSite: xml("a=new", "b=new")}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, want := range map[string]string{"a": "new", "b": "flag", "c": "profile"} {
+		if got, _, _ := fresh.Lookup(name); got.Text != want {
+			t.Errorf("%s is %q, want %q", name, got.Text, want)
+		}
+	}
+}

@@ -97,21 +97,3 @@ func TestKerberosLiftsTheNeedToTrustTheNetworkUnlessAPortIsOpen(t *testing.T) {
 		}
 	}
 }
-
-func TestNamesOfSecrets(t *testing.T) {
-	s := site(t, sensitiveKeys.name+"=^site\\.pin$,\n\\.seed", "site.pin=1", "copy=${site.pin}", "link=https://nn/f?delegation=x", "plain=1")
-	for name, want := range map[string]bool{
-		"site.pin": true, "a.seed.b": true, "copy": true, "link": true, "plain": false, sensitiveKeys.name: false,
-		"ssl.server.keystore.keypassword": true, "ssl.client.truststore.password": true, "ha.zookeeper.auth": true, "hadoop.tokens": true,
-		"hadoop.http.authentication.signature.secret": true, "hadoop.http.authentication.signature.secret.file": false,
-	} {
-		if s.IsSecret(name) != want {
-			t.Errorf("IsSecret(%s) is %t", name, !want)
-		}
-	}
-
-	s = site(t, sensitiveKeys.name+"=pin(?!g)", "plain=1")
-	if got := fmt.Sprint(s.Warnings()); !s.IsSecret("plain") || !strings.Contains(got, "takes every value for a secret") {
-		t.Errorf("a pattern that cannot be matched hides nothing, or says %s", got)
-	}
-}

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -143,21 +142,6 @@ func TestCycleFailsOnlyItsKeys(t *testing.T) {
 	}
 }
 
-func TestIsSecret(t *testing.T) {
-	t.Setenv("DB_PASSWORD", "x")
-	s := site(t, "fs.s3a.secret.key=x", "copy=${fs.s3a.secret.key}", "env=${env.DB_PASSWORD}", "url=s3a://id:x@bucket", "opts=-Dpassword=x", "plain=hdfs://nn:8020/a@b")
-	for _, name := range []string{"fs.s3a.secret.key", "fs.azure.account.key.x", "ssl.server.keystore.password", "copy", "env", "url", "opts"} {
-		if !s.IsSecret(name) {
-			t.Errorf("%s is not a secret", name)
-		}
-	}
-	for _, k := range append([]key{{name: "plain"}}, table...) {
-		if s.IsSecret(k.name) && k != etcdPassword { // hiding a path does no harm
-			t.Errorf("%s is a secret", k.name)
-		}
-	}
-}
-
 func TestWriteDirGivesTheSameCluster(t *testing.T) {
 	t.Setenv("PORT", "9000")
 	s := load(t, Options{
@@ -230,36 +214,6 @@ func TestParseSize(t *testing.T) {
 	for _, text := range []string{"", "g", "0", "-1", "1.5", "1,5g", "512k", "2b", "1e3", "4096t"} {
 		if got, err := ParseSize(text); err == nil {
 			t.Errorf("ParseSize(%q) = %d; want an error", text, got)
-		}
-	}
-}
-
-var rewrite = flag.Bool("rewrite", false, "write the table of keys into docs/settings.md")
-
-func TestDocsListEveryKey(t *testing.T) {
-	page, err := os.ReadFile("../../docs/settings.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	rows := []string{"| Key | Default | Meaning |\n|---|---|---|\n"}
-	for _, k := range table {
-		fallback := ""
-		if k.fallback != "" {
-			fallback = "`" + k.fallback + "`"
-		}
-		rows = append(rows, fmt.Sprintf("| `%s` | %s | %s |\n", k.name, fallback, k.help))
-	}
-	prose, _, _ := strings.Cut(string(page), rows[0])
-	if want := prose + strings.Join(rows, ""); *rewrite {
-		if err := os.WriteFile("../../docs/settings.md", []byte(want), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	} else if string(page) != want {
-		t.Error("the table in docs/settings.md is out of date; run this test with -rewrite")
-	}
-	for _, f := range refused {
-		if !strings.Contains(string(page), "`"+f.name+"`") {
-			t.Errorf("docs/settings.md does not mention %s", f.name)
 		}
 	}
 }

@@ -209,7 +209,7 @@ func TestBinding(t *testing.T) {
 func TestNothingLeavesLoopbackWithoutTrust(t *testing.T) {
 	base := load(t, Options{})
 	names := rapid.SampledFrom([]string{
-		rmHostname.name, rmAddress.name, schedulerAddress.name, trackerAddress.name, rmBindHost.name,
+		rmHostname.name, rmAddress.name, schedulerAddress.name, trackerAddress.name, adminAddress.name, webAddress.name, rmBindHost.name,
 		nodeHostname.name, nodeAddress.name, nodeWebAddress.name, nodeBindHost.name,
 	})
 	hosts := rapid.SampledFrom([]string{
@@ -220,7 +220,7 @@ func TestNothingLeavesLoopbackWithoutTrust(t *testing.T) {
 		s := base.With("test", rapid.MapOfN(names, hosts, 1, 4).Draw(t, "settings"))
 		var listeners []Address
 		if r, err := s.ResourceManager(); err == nil {
-			listeners = append(listeners, r.ClientAddress, r.SchedulerAddress, r.TrackerAddress)
+			listeners = append(listeners, r.ClientAddress, r.SchedulerAddress, r.TrackerAddress, r.AdminAddress, r.WebAddress)
 		}
 		if n, err := s.Node(); err == nil {
 			listeners = append(listeners, n.Address, n.WebAddress)

@@ -12,15 +12,6 @@ import (
 const making = `root.queues=default,old,new; root.default.capacity=50; root.old.capacity=25; root.new.capacity=25;
 	root.old.auto-create-child-queue.enabled=true; root.old.leaf-queue-template.capacity=10; root.new.auto-queue-creation-v2.enabled=true;`
 
-func made(t *testing.T, site Site, path string, leaf bool) *sched.QueuePolicy {
-	t.Helper()
-	q, err := site.Policy.Create(path, leaf)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return q
-}
-
 func TestLeavesFromTheOlderTemplate(t *testing.T) {
 	site := loadQuiet(t, making+`root.old.leaf-queue-template.maximum-capacity=40; root.old.leaf-queue-template.ordering-policy=fair;
 		root.old.leaf-queue-template.accessible-node-labels.gpu.capacity=30; root.old.maximum-allocation-mb=2048; root.old.leaf-queue-template.acl_administer_queue=ops`)

@@ -166,15 +166,6 @@ func TestAStoppedDefaultWithNoCapacityIsOrdinary(t *testing.T) {
 	same(t, "stopped", queueAt(t, site, "root.default").Stopped, true)
 }
 
-// repeated joins a pattern, with # as each number below n.
-func repeated(pattern string, n int) string {
-	var b strings.Builder
-	for i := range n {
-		b.WriteString(strings.ReplaceAll(pattern, "#", fmt.Sprint(i)))
-	}
-	return b.String()
-}
-
 func TestCapacityBounds(t *testing.T) {
 	var deep strings.Builder
 	for depth := range maxDepth + 1 {

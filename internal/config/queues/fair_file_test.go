@@ -99,13 +99,7 @@ func TestFairFileWarns(t *testing.T) {
 }
 
 func TestFairFileBounds(t *testing.T) {
-	queues := func(n int) string {
-		var body strings.Builder
-		for i := range n {
-			fmt.Fprintf(&body, "<queue name='q%d'/>\n", i)
-		}
-		return body.String()
-	}
+	queues := func(n int) string { return repeated("<queue name='q#'/>\n", n) }
 	if got := len(mustLoadAllocations(t, queues(maxQueues)).Policy.Root.Children); got != maxQueues {
 		t.Errorf("got %d queues", got)
 	}

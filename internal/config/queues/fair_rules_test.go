@@ -9,19 +9,6 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/placement"
 )
 
-// fairTestTree is a site's queues before any is made on demand.
-type fairTestTree struct{ Site }
-
-func (t fairTestTree) Find(name string) (path string, leaf, found bool) {
-	leaf, found = t.Placement.Declared[name]
-	return name, leaf, found
-}
-
-func (t fairTestTree) CanCreate(path string) error {
-	_, err := t.Policy.Create(path, true)
-	return err
-}
-
 type fairPlacement struct {
 	rules string
 	keys  []string
@@ -74,7 +61,7 @@ func TestFairPlacement(t *testing.T) {
 		site := mustLoadAllocations(t, c.body(), c.keys...)
 		var got []string
 		for _, who := range applicants {
-			path, err := site.Placement.Place(who, fairTestTree{site})
+			path, err := site.Placement.Place(who, treeOf(site))
 			if err != nil {
 				path = "-"
 			}
@@ -89,7 +76,7 @@ func TestFairPlacement(t *testing.T) {
 
 func TestFairRejectionNamesItsRule(t *testing.T) {
 	site := mustLoadAllocations(t, "<queuePlacementPolicy>\n<rule name='reject'/></queuePlacementPolicy>")
-	_, err := site.Placement.Place(placement.Applicant{User: acl.User{Name: "ann"}}, fairTestTree{site})
+	_, err := site.Placement.Place(placement.Applicant{User: acl.User{Name: "ann"}}, treeOf(site))
 	wantFairLines(t, fmt.Sprint(err), "the rule reject at "+site.AllocationFile+":2")
 }
 

@@ -29,11 +29,8 @@ func loadFairIn(tb testing.TB, dir string, overrides ...string) (Site, error) {
 
 func writeFairFile(tb testing.TB, dir, text string) string {
 	tb.Helper()
-	path := filepath.Join(dir, "fair-scheduler.xml")
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		tb.Fatal(err)
-	}
-	return path
+	writeFile(tb, dir, "fair-scheduler.xml", text)
+	return filepath.Join(dir, "fair-scheduler.xml")
 }
 
 // loadAllocations loads a file whose <allocations> holds the body, starting on line 1.

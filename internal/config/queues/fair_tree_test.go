@@ -98,20 +98,13 @@ func TestFairQueues(t *testing.T) {
 }
 
 func TestFairQueuesMadeOnDemand(t *testing.T) {
-	create := loadFairExample(t).Policy.Create
-	made := func(path string, leaf bool) *sched.QueuePolicy {
-		q, err := create(path, leaf)
-		if err != nil {
-			t.Fatal(err)
-		}
-		return q
-	}
-	wantFairQueue(t, made("root.ann", true), "ann", "- - -", "50% 50% 50%", 0.25, func(*sched.QueuePolicy) {})
-	wantFairQueue(t, made("root.etl.x", true), "x", "- - -", "10% 10% 10%", 0.25, underFairETL)
-	wantFairQueue(t, made("root.etl.x", false), "x", "- - -", "10% 10% 10%", -1, func(q *sched.QueuePolicy) { underFairETL(q); q.Leaf = false })
+	site := loadFairExample(t)
+	wantFairQueue(t, made(t, site, "root.ann", true), "ann", "- - -", "50% 50% 50%", 0.25, func(*sched.QueuePolicy) {})
+	wantFairQueue(t, made(t, site, "root.etl.x", true), "x", "- - -", "10% 10% 10%", 0.25, underFairETL)
+	wantFairQueue(t, made(t, site, "root.etl.x", false), "x", "- - -", "10% 10% 10%", -1, func(q *sched.QueuePolicy) { underFairETL(q); q.Leaf = false })
 	// maxChildResources reaches only children.
-	wantFairQueue(t, made("root.etl.x.y", true), "y", "- - -", "50% 50% 50%", 0.25, underFairETL)
-	made(root+strings.Repeat(".x", maxDepth), true)
+	wantFairQueue(t, made(t, site, "root.etl.x.y", true), "y", "- - -", "50% 50% 50%", 0.25, underFairETL)
+	made(t, site, root+strings.Repeat(".x", maxDepth), true)
 
 	for path, want := range map[string]string{
 		"root.etl":                              "not the full path of a new queue",
@@ -124,7 +117,7 @@ func TestFairQueuesMadeOnDemand(t *testing.T) {
 		root + strings.Repeat(".x", maxDepth+1): "at most 32 deep",
 		"root." + strings.Repeat("x", 1020):     "at most 1024 bytes",
 	} {
-		_, err := create(path, true)
+		_, err := site.Policy.Create(path, true)
 		wantFairLines(t, fmt.Sprint(err), want)
 	}
 }

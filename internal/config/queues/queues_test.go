@@ -145,3 +145,21 @@ func placeIn(site Site, who placement.Applicant) string {
 	}
 	return path
 }
+
+// repeated joins a pattern, with # as each number below n.
+func repeated(pattern string, n int) string {
+	var b strings.Builder
+	for i := range n {
+		b.WriteString(strings.ReplaceAll(pattern, "#", fmt.Sprint(i)))
+	}
+	return b.String()
+}
+
+func made(t *testing.T, site Site, path string, leaf bool) *sched.QueuePolicy {
+	t.Helper()
+	q, err := site.Policy.Create(path, leaf)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return q
+}
