@@ -50,9 +50,7 @@ func launchAsHadoop(t rapid.TB, dir, locale string, launch yarn.LaunchContext) s
 // seed fixes rapid's seed, unless the command line gives one.
 func seed(t *testing.T) {
 	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
-		if err := seed.Set("1"); err != nil {
-			t.Fatal(err)
-		}
+		must(t, seed.Set("1"))
 	}
 }
 
@@ -68,9 +66,7 @@ func TestArgumentsAndVariablesArriveAsTyped(t *testing.T) {
 	)
 	text := rapid.Map(rapid.SliceOfN(piece, 0, 8), func(pieces []string) string { return strings.Join(pieces, "") })
 	dir := filepath.Join(t.TempDir(), "log dir")
-	if err := os.Mkdir(dir, 0o700); err != nil {
-		t.Fatal(err)
-	}
+	must(t, os.Mkdir(dir, 0o700))
 	rapid.Check(t, func(t *rapid.T) {
 		args := rapid.SliceOfN(text, 1, 8).Draw(t, "args")
 		env := rapid.MapOfN(rapid.StringMatching(`V[a-z_0-9]{0,3}`), text, 1, 4).Draw(t, "env")
@@ -97,9 +93,7 @@ func TestArgumentsAndVariablesArriveAsTyped(t *testing.T) {
 func TestTheLongestCommandRuns(t *testing.T) {
 	long := strings.Repeat("x", 119<<10)
 	launch, err := client.Command([]string{"printf", "%s", long}, map[string]string{"LONG": long})
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	if got := launchAsHadoop(t, t.TempDir(), "C", launch); got != long {
 		t.Errorf("%d bytes of %d arrived", len(got), len(long))
 	}

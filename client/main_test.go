@@ -67,9 +67,11 @@ type master struct {
 	ended   map[yarn.ContainerID]yarn.ExitStatus
 }
 
-func (s session) master() *master {
+func (s session) master() *master { return s.masterIn("") }
+
+func (s session) masterIn(queue string) *master {
 	s.t.Helper()
-	am, err := s.UnmanagedMaster(s.ctx, s.submit(yarn.Submission{Name: s.t.Name(), Unmanaged: true}))
+	am, err := s.UnmanagedMaster(s.ctx, s.submit(yarn.Submission{Name: s.t.Name(), Queue: queue, Unmanaged: true}))
 	must(s.t, err)
 	s.t.Cleanup(func() { must(s.t, am.Close()) })
 	registration, err := am.Register(s.ctx, yarn.Endpoint{Host: "am.example", Port: 7})

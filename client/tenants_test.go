@@ -174,12 +174,7 @@ func testPreemption(t *testing.T, c session) {
 		borrower.start(container, "sleep", "600")
 	}
 
-	am, err := c.UnmanagedMaster(c.ctx, c.submit(yarn.Submission{Queue: "other", Unmanaged: true}))
-	must(t, err)
-	defer am.Close() //nolint:errcheck // cannot fail
-	registration, err := am.Register(c.ctx, yarn.Endpoint{})
-	must(t, err)
-	owner := &master{Master: am, session: c, Registration: registration}
+	owner := c.masterIn("other")
 	defer owner.kill()
 	owner.Request(client.Request{Size: large, Count: 1})
 	owner.idle()

@@ -3,7 +3,6 @@
 package deploy
 
 import (
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -61,10 +60,7 @@ func TestDebUnderSystemd(t *testing.T) {
 
 	sh(t, "test -d /proc/"+stayer.pid+"; dpkg --remove bobbin")
 	wantStopped("removal")
-	stock.Await(t, "the last container to end", func() bool {
-		_, err := os.Stat("/proc/" + stayer.pid)
-		return err != nil
-	})
+	stayer.awaitGone(t)
 	sh(t, "test ! -e /usr/bin/bobbin; test -d /var/log/bobbin; test -s /etc/bobbin/yarn-site.xml")
 
 	sh(t, `dpkg --purge bobbin

@@ -1,19 +1,12 @@
-// Package deploy tests the files that set Bobbin up as system services.
 package deploy
 
 import (
-	"context"
 	"embed"
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/bobbin-cluster/bobbin/client"
-	"github.com/bobbin-cluster/bobbin/internal/cli"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/test/vm"
 	"github.com/bobbin-cluster/bobbin/yarn"
@@ -21,14 +14,6 @@ import (
 
 //go:embed *.service yarn-site.xml
 var files embed.FS
-
-// TestMain lets this binary be installed as bobbin, since the VM has no other.
-func TestMain(m *testing.M) {
-	if filepath.Base(os.Args[0]) == "bobbin" {
-		os.Exit(cli.Main(os.Args, os.Stdout, os.Stderr))
-	}
-	m.Run()
-}
 
 func TestUnits(t *testing.T) {
 	if !vm.RunUnderSystemd(t) {
@@ -73,10 +58,7 @@ func TestUnits(t *testing.T) {
 	app.finish(app.start("latecomer", "exit 8"), 8)
 
 	sh(t, "test -d /proc/"+stayer.pid+" && systemctl stop bobbin-containers")
-	stock.Await(t, "the last container to end", func() bool {
-		_, err := os.Stat("/proc/" + stayer.pid)
-		return err != nil
-	})
+	stayer.awaitGone(t)
 	if state := sh(t, "systemctl show --value --property=ActiveState bobbin-nodemanager"); state != "inactive" {
 		t.Errorf("the node is %s without its containers' unit", state)
 	}
@@ -102,92 +84,4 @@ func offerSmallContainers(t *testing.T) {
 		<property><name>yarn.resourcemanager.hostname</name><value>127.0.0.1</value></property>
 		<property><name>yarn.scheduler.minimum-allocation-mb</name><value>128</value></property>
 		</configuration>`), 0o644))
-}
-
-// An application is an unmanaged one, with the test as its ApplicationMaster.
-type application struct {
-	t      *testing.T
-	master *client.Master
-}
-
-func startApplication(t *testing.T) application {
-	ctx := t.Context()
-	c, err := client.New(client.Config{Dir: "/etc/bobbin"})
-	must(t, err)
-	t.Cleanup(func() { must(t, c.Close()) })
-	stock.Await(t, "the node to register", func() bool {
-		nodes, _ := c.Nodes(ctx, yarn.NodeRunning)
-		return len(nodes) == 1
-	})
-	id, _, err := c.NewApplication(ctx)
-	must(t, err)
-	must(t, c.Submit(ctx, yarn.Submission{ID: id, Unmanaged: true}))
-	master, err := c.UnmanagedMaster(ctx, id)
-	must(t, err)
-	t.Cleanup(func() { must(t, master.Close()) })
-	_, err = master.Register(ctx, yarn.Endpoint{})
-	must(t, err)
-	return application{t, master}
-}
-
-// A waiter is a running container that does nothing until its gate is written to.
-type waiter struct {
-	yarn.Container
-	gate, pid string
-}
-
-func (a application) start(name, then string) waiter {
-	a.t.Helper()
-	a.master.Request(client.Request{Size: yarn.Resources{MemoryMiB: 128, VCores: 1}, Count: 1})
-	update := a.next()
-	if len(update.Granted) != 1 || len(update.Ended) != 0 {
-		a.t.Fatalf("got %+v, want one grant", update)
-	}
-	w := waiter{Container: update.Granted[0], gate: "/tmp/" + name}
-	launch, err := client.Command([]string{"bash", "-c", `mkfifo "$0"; echo $$ >"$0.pid"; read <"$0"; ` + then, w.gate}, nil)
-	must(a.t, err)
-	must(a.t, a.master.Start(a.t.Context(), w.Container, launch))
-	stock.Await(a.t, name+" to start", func() bool {
-		line, _ := os.ReadFile(w.gate + ".pid")
-		w.pid = strings.TrimSpace(string(line))
-		return w.pid != ""
-	})
-	return w
-}
-
-func (a application) finish(w waiter, want yarn.ExitStatus) {
-	a.t.Helper()
-	sh(a.t, "timeout 60 sh -c 'echo >"+w.gate+"'")
-	if ended := a.next().Ended; len(ended) != 1 || ended[0].ID != w.ID || ended[0].ExitStatus != want {
-		a.t.Fatalf("got %+v, want %s alone to end, with %d", ended, w.ID, want)
-	}
-}
-
-func (a application) next() client.Update {
-	a.t.Helper()
-	ctx, cancel := context.WithTimeout(a.t.Context(), time.Minute)
-	defer cancel()
-	for {
-		update, err := a.master.Next(ctx)
-		must(a.t, err)
-		if len(update.Granted)+len(update.Ended) > 0 {
-			return update
-		}
-	}
-}
-
-func sh(t *testing.T, script string) string {
-	t.Helper()
-	out, err := exec.Command("sh", "-ec", script).CombinedOutput()
-	if err != nil {
-		t.Fatalf("%s: %v\n%s", script, err, out)
-	}
-	return strings.TrimSpace(string(out))
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -107,3 +107,28 @@ func TestConfigWithholdsASecretOfASiteWithKerberos(t *testing.T) {
 		t.Errorf("with --reveal, got %q, %v", got, err)
 	}
 }
+
+func TestConfigShowsWhatIsWrongWithQueues(t *testing.T) {
+	for setting, want := range map[string]string{
+		"capacty=100": `the nearest is "yarn.scheduler.capacity.root.default.capacity"`,
+		"state=OFF":   "would refuse these settings:\n-D: yarn.scheduler.capacity.root.default.state is \"OFF\": want RUNNING or STOPPED",
+	} {
+		stdout, stderr, err := runConfigCommand(t, "-D", "yarn.scheduler.capacity.root.default."+setting)
+		if err != nil || stdout == "" || !strings.Contains(stderr, want) {
+			t.Errorf("%s: %v, with %d bytes listed and the warnings\n%s", setting, err, len(stdout), stderr)
+		}
+	}
+}
+
+func TestConfigUnderHA(t *testing.T) {
+	flags := []string{"-D", "yarn.resourcemanager.ha.enabled=true", "-D", "yarn.resourcemanager.ha.rm-ids=a", "-D", "yarn.resourcemanager.hostname.a=127.0.0.2"}
+	stdout, _, err := runConfigCommand(t, flags...)
+	for _, want := range []string{"address.a = 127.0.0.2:8032  # default\n", "hostname.a = 127.0.0.2  # -D\n", "hostname = localhost  # yarn-site.xml:2, not used"} {
+		if !strings.Contains(stdout, want) {
+			t.Errorf("%q is missing (%v):\n%s", want, err, stdout)
+		}
+	}
+	if _, stderr, err := runConfigCommand(t, append(flags, clientKey)...); !strings.Contains(stderr, "ask for "+clientKey+".ID") {
+		t.Errorf("got %q, %v", stderr, err)
+	}
+}

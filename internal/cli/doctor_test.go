@@ -2,13 +2,11 @@ package cli
 
 import (
 	"encoding/json"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/bobbin-cluster/bobbin/internal/config"
 	"github.com/bobbin-cluster/bobbin/internal/doctor"
 )
 
@@ -58,14 +56,7 @@ func TestDoctorJSON(t *testing.T) {
 }
 
 func TestDoctorPassesWhatDevWrites(t *testing.T) {
-	settings, err := config.Load(config.Options{Dir: t.TempDir(), Defaults: laptopDefaults, Overrides: []string{"hadoop.tmp.dir=" + t.TempDir()}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	cluster, err := startLocal(t.Context(), localOptions{Dir: t.TempDir(), Settings: settings, Private: true, Logger: slog.New(slog.DiscardHandler)})
-	if err != nil {
-		t.Fatal(err)
-	}
+	cluster := startPrivate(t, 0)
 	if err := cluster.Close(); err != nil {
 		t.Error(err)
 	}

@@ -15,9 +15,7 @@ func TestClaimLeavesOnlyTheRightDirectoryAsItIs(t *testing.T) {
 			t.Fatalf("from %v: got %v, and %v", before, info, errors.Join(err, statErr))
 		}
 	}
-	if err := os.Symlink(dir, link); err != nil {
-		t.Fatal(err)
-	}
+	must(t, os.Symlink(dir, link))
 	if Claim(link, nil, 0o755) == nil {
 		t.Error("a link was taken for the directory that it leads to")
 	}

@@ -1,7 +1,6 @@
 package safedir
 
 import (
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -14,15 +13,12 @@ func TestCheckSecret(t *testing.T) {
 		refused   bool
 	}{{0o755, 0o400, false}, {0o755, 0o640, false}, {0o750, 0o644, false}, {0o711, 0o644, true}, {0o755, 0o602, true}} {
 		dir, err := os.MkdirTemp("/tmp", "bobbin-test-") //nolint:usetesting // t.TempDir is below a private one
+		must(t, err)
+		t.Cleanup(func() { must(t, os.RemoveAll(dir)) })
 		path, link := filepath.Join(dir, "keys"), filepath.Join(t.TempDir(), "link")
-		if err := errors.Join(err, os.WriteFile(path, nil, 0o600), os.Chmod(path, c.file), os.Chmod(dir, c.dir), os.Symlink(path, link)); err != nil {
-			t.Fatal(err)
-		}
+		must(t, os.WriteFile(path, nil, 0o600), os.Chmod(path, c.file), os.Chmod(dir, c.dir), os.Symlink(path, link))
 		if err := CheckSecret(link); (err != nil) != c.refused {
 			t.Errorf("a file of %04o in a directory of %04o: %v", c.file, c.dir, err)
-		}
-		if err := os.RemoveAll(dir); err != nil {
-			t.Fatal(err)
 		}
 	}
 }

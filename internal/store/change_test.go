@@ -10,9 +10,7 @@ import (
 )
 
 func TestACommitHasTheEffectOfItsChangesInOrder(t *testing.T) {
-	db, err := Open(filepath.Join(t.TempDir(), "state", "test.db"), Format{Name: "test", Version: 1})
-	must(t, err)
-	defer func() { must(t, db.Close()) }()
+	db := open(t, filepath.Join(t.TempDir(), "db"))
 	random, want := rand.New(rand.NewPCG(1, 2)), map[string]string{}
 	for round := range 20 {
 		var changes []Change

@@ -53,12 +53,9 @@ func TestADeadNodeCostsOnlyItsOwnLogs(t *testing.T) {
 
 	must(t, large.Close())
 	silence := fmt.Sprintf("missing the logs of %s and 1 more: node %s did not answer: .*refused; the ResourceManager has it as SHUTDOWN\n", there.ID, there.Node)
-	for _, how := range []string{"", "--follow"} {
-		wantLogs(t, run(t, "logs --raw -client_retry_interval_ms 1 "+how, id.String()), 1, "first\n", silence)
-		if how == "" {
-			must(t, master.Finish(patiently(t), yarn.FinalSucceeded, ""))
-		}
-	}
+	wantLogs(t, run(t, "logs --raw -client_retry_interval_ms 1", id.String()), 1, "first\n", silence)
+	must(t, master.Finish(patiently(t), yarn.FinalSucceeded, ""))
+	wantLogs(t, run(t, "logs --raw -client_retry_interval_ms 1 --follow", id.String()), 1, "first\n", silence)
 	wantLogs(t, run(t, "logs -client_max_retries 0", there.ID.String()), 255, "", "did not answer")
 }
 

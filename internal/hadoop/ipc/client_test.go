@@ -62,10 +62,6 @@ func acceptCall(t *testing.T, listener net.Listener) (peer, int32) {
 	return p, header.GetCallId()
 }
 
-func success(callID int32) *pb.ResponseHeader {
-	return &pb.ResponseHeader{CallId: new(uint32(callID)), Status: pb.RpcStatus_RPC_STATUS_SUCCESS.Enum()}
-}
-
 func TestCallAfterTheServerHungUp(t *testing.T) {
 	listener := listen(t)
 	client := newTestClient(t, ClientConfig{Address: listener.Addr().String()})

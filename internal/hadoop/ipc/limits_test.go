@@ -40,8 +40,6 @@ func inBubble(t *testing.T, config ServerConfig, test func(*testing.T, *testServ
 	})
 }
 
-func text(size int) *wrapperspb.StringValue { return wrapperspb.String(strings.Repeat("x", size)) }
-
 func wantElapsed(t *testing.T, start time.Time, want time.Duration) {
 	t.Helper()
 	if got := time.Since(start); got != want {

@@ -110,6 +110,7 @@ func TestEnvelopesNeedNotEndWithFrames(t *testing.T) {
 
 func TestServerRefusesBadEnvelopes(t *testing.T) {
 	const limit = 4 * smallFrame
+	const unauthorized, badRequest = pb.RpcError_RPC_ERROR_UNAUTHORIZED, pb.RpcError_RPC_ERROR_DESERIALIZING_REQUEST
 	long, call := strings.Repeat("x", 2*smallFrame), callOf(1, "hold", wrapperspb.String("text"))
 	s := startWrapping(t, ServerConfig{MaxFrame: limit})
 	for name, test := range map[string]struct {
@@ -117,22 +118,22 @@ func TestServerRefusesBadEnvelopes(t *testing.T) {
 		code pb.RpcError
 		want string
 	}{
-		"not wrapped":    {func(wrappedPeer) string { return call }, 15, "was not wrapped"},
-		"a new exchange": {func(wrappedPeer) string { return saslOf(pb.SaslState_SASL_STATE_NEGOTIATE, nil) }, 15, "was not wrapped"},
-		"empty":          {func(wrappedPeer) string { return saslOf(pb.SaslState_SASL_STATE_WRAP, nil) }, 15, "altered"},
+		"not wrapped":    {func(wrappedPeer) string { return call }, unauthorized, "was not wrapped"},
+		"a new exchange": {func(wrappedPeer) string { return saslOf(pb.SaslState_SASL_STATE_NEGOTIATE, nil) }, unauthorized, "was not wrapped"},
+		"empty":          {func(wrappedPeer) string { return saslOf(pb.SaslState_SASL_STATE_WRAP, nil) }, unauthorized, "altered"},
 		"altered": {func(p wrappedPeer) string {
 			envelope := []byte(p.envelope(call))
 			envelope[len(envelope)-30] ^= 1
 			return string(envelope)
-		}, 15, "altered"},
-		"replayed":               {func(p wrappedPeer) string { return strings.Repeat(p.envelope(frameOf(headerOf(pingCallID))), 2) }, 15, "repeated"},
-		"reordered":              {func(p wrappedPeer) string { first := p.envelope(call); return p.envelope(call) + first }, 15, "out of order"},
-		"another's":              {func(p wrappedPeer) string { return s.dialWrapped(t, p.layer.Level()).envelope(call) }, 15, "altered"},
-		"too long":               {func(wrappedPeer) string { return prefix(limit + envelopeOverhead + 1) }, 13, "over the limit"},
-		"too long inside":        {func(p wrappedPeer) string { return p.envelope(prefix(limit + 1)) }, 13, "over the limit"},
-		"just too long":          {func(p wrappedPeer) string { return p.envelope(prefix(limit+1) + strings.Repeat("x", limit+1)) }, 13, "over the limit"},
-		"large, with two frames": {func(p wrappedPeer) string { return p.envelope(echoOf(long) + call) }, 13, "exactly one frame"},
-		"large, within a frame":  {func(p wrappedPeer) string { return p.envelope(prefix(limit)) + p.envelope(long) }, 13, "over the limit"},
+		}, unauthorized, "altered"},
+		"replayed":               {func(p wrappedPeer) string { return strings.Repeat(p.envelope(frameOf(headerOf(pingCallID))), 2) }, unauthorized, "repeated"},
+		"reordered":              {func(p wrappedPeer) string { first := p.envelope(call); return p.envelope(call) + first }, unauthorized, "out of order"},
+		"another's":              {func(p wrappedPeer) string { return s.dialWrapped(t, p.layer.Level()).envelope(call) }, unauthorized, "altered"},
+		"too long":               {func(wrappedPeer) string { return prefix(limit + envelopeOverhead + 1) }, badRequest, "over the limit"},
+		"too long inside":        {func(p wrappedPeer) string { return p.envelope(prefix(limit + 1)) }, badRequest, "over the limit"},
+		"just too long":          {func(p wrappedPeer) string { return p.envelope(prefix(limit+1) + strings.Repeat("x", limit+1)) }, badRequest, "over the limit"},
+		"large, with two frames": {func(p wrappedPeer) string { return p.envelope(echoOf(long) + call) }, badRequest, "exactly one frame"},
+		"large, within a frame":  {func(p wrappedPeer) string { return p.envelope(prefix(limit)) + p.envelope(long) }, badRequest, "over the limit"},
 	} {
 		for _, level := range allLevels[1:] {
 			t.Run(name+" at "+level.String(), func(t *testing.T) {
@@ -150,7 +151,7 @@ func TestServerRefusesBadEnvelopes(t *testing.T) {
 func TestClientRefusesAReplyThatIsNotWrapped(t *testing.T) {
 	p := startWrapping(t, ServerConfig{}).dialWrapped(t, sasl.Integrity)
 	conn := p.Conn.(*Conn)
-	conn.reader.Reset(strings.NewReader(frameOf(&pb.ResponseHeader{CallId: new(uint32(1)), Status: pb.RpcStatus_RPC_STATUS_SUCCESS.Enum()}, wrapperspb.String("forged"))))
+	conn.reader.Reset(strings.NewReader(frameOf(success(1), wrapperspb.String("forged"))))
 	if _, err := readReply(conn, smallFrame); !errors.Is(err, errNotWrapped) {
 		t.Errorf("got %v", err)
 	}
