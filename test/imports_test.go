@@ -2,6 +2,7 @@
 package test
 
 import (
+	"maps"
 	"os/exec"
 	"slices"
 	"strings"
@@ -54,8 +55,8 @@ func TestImports(t *testing.T) {
 		{"./client", all, func(p string) bool { return under(p, "./internal/rm", "./internal/node", "./internal/store") }},
 	}
 	for _, rule := range rules {
-		if _, exists := rule.graph[rule.packages]; !exists && rule.packages != "./internal/hadoop" {
-			t.Errorf("there is no package %s", rule.packages)
+		if !slices.ContainsFunc(slices.Collect(maps.Keys(rule.graph)), func(name string) bool { return under(name, rule.packages) }) {
+			t.Errorf("there is no package under %s", rule.packages)
 		}
 		for name, imported := range rule.graph {
 			if i := slices.IndexFunc(imported, rule.forbidden); i >= 0 && under(name, rule.packages) {

@@ -1,4 +1,3 @@
-// Package cli tests the built binary as a user runs it.
 package cli
 
 import (
@@ -12,131 +11,15 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
 
-	"github.com/prometheus/procfs"
-
-	"github.com/bobbin-cluster/bobbin/client"
-	"github.com/bobbin-cluster/bobbin/internal/config"
-	"github.com/bobbin-cluster/bobbin/test/internal/check"
 	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
-
-func TestMain(m *testing.M) { stock.Main(m) }
-
-var must = check.OK
-
-// A user has a working directory, a staging directory, and perhaps a cluster.
-type user struct {
-	t                   *testing.T
-	home, staging, conf string
-}
-
-func newUser(t *testing.T, conf string) user {
-	return user{t, t.TempDir(), filepath.Join(stock.OpenDir(t), "staging"), conf}
-}
-
-func (u user) command(args ...string) *exec.Cmd {
-	cmd := stock.BobbinCommand(u.t, append([]string{"run", "-D", "bobbin.run.staging-dir=" + u.staging}, args...)...)
-	cmd.Dir = u.home
-	cmd.Env = append(cmd.Environ(), "YARN_CONF_DIR=", "HADOOP_CONF_DIR="+u.conf, "TMPDIR="+u.home)
-	return cmd
-}
-
-// run expects a status, and that standard error holds each phrase.
-func (u user) run(args []string, status int, phrases ...string) (stdout, stderr string) {
-	u.t.Helper()
-	stdout, stderr, got := drive.Run(u.t, u.command(args...))
-	missing := slices.DeleteFunc(phrases, func(phrase string) bool { return strings.Contains(stderr, phrase) })
-	if got != status || len(missing) > 0 {
-		u.t.Fatalf("%q: got the status %d, want %d; missing %q\nstdout:\n%s\nstderr:\n%s", args, got, status, missing, stdout, stderr)
-	}
-	return stdout, stderr
-}
-
-// wantLines compares output, in which indexes come in any order.
-func (u user) wantLines(output string, want ...string) {
-	u.t.Helper()
-	got := strings.Split(strings.TrimSuffix(output, "\n"), "\n")
-	if slices.Sort(got); !slices.Equal(got, want) {
-		u.t.Errorf("got the lines %q, want %q", got, want)
-	}
-}
-
-func (u user) wantEmpty(dir string) {
-	u.t.Helper()
-	if left, _ := os.ReadDir(dir); len(left) > 0 {
-		u.t.Errorf("left in %s: %v", dir, left)
-	}
-}
-
-func (u user) write(name, text string) {
-	path := filepath.Join(u.home, name)
-	must(u.t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)))
-}
-
-func (u user) client() *client.Client {
-	return drive.Connect(u.t, u.conf)
-}
-
-// outcome waits for the application that the text names.
-func (u user) outcome(text string) yarn.ApplicationReport {
-	u.t.Helper()
-	id, err := yarn.ParseApplicationID(regexp.MustCompile(`application_\d+_\d+`).FindString(text))
-	must(u.t, err)
-	report, err := u.client().Wait(u.t.Context(), id)
-	must(u.t, err)
-	return report
-}
-
-// interrupt starts two long commands, and calls stop once one of them has printed.
-func (u user) interrupt(status int, stop func(*exec.Cmd, io.Closer) error) (stderr string) {
-	u.t.Helper()
-	var errs bytes.Buffer
-	cmd := u.command("-n", "2", "--", "sh", "-c", "for i in $(seq 3000); do echo up; sleep 0.1; done")
-	cmd.Stderr = &errs
-	output, input, err := os.Pipe()
-	must(u.t, err)
-	defer output.Close() //nolint:errcheck // stop may have closed it
-	cmd.Stdout = input
-	must(u.t, errors.Join(cmd.Start(), input.Close()))
-	if _, err = bufio.NewReader(output).ReadString('\n'); err == nil {
-		err = stop(cmd, output)
-	}
-	if waited := cmd.Wait(); err != nil || cmd.ProcessState.ExitCode() != status {
-		u.t.Fatalf("got %v and %v, want the status %d:\n%s", err, waited, status, &errs)
-	}
-	u.wantEmpty(u.staging)
-	return errs.String()
-}
-
-// send reaches bobbin itself, the only child of the command's keeper.
-func send(s syscall.Signal) func(*exec.Cmd, io.Closer) error {
-	return func(cmd *exec.Cmd, _ io.Closer) error {
-		processes, err := procfs.AllProcs()
-		for _, p := range processes {
-			if stat, err := p.Stat(); err == nil && stat.PPID == cmd.Process.Pid {
-				return syscall.Kill(p.PID, s)
-			}
-		}
-		return errors.Join(errors.New("bobbin is not running"), err)
-	}
-}
-
-func words(line string, more ...string) []string { return append(strings.Fields(line), more...) }
-
-func startCluster(t *testing.T, implementation stock.Implementation, nodes int) (conf string) {
-	cluster := stock.StartCluster(t, implementation, nodes, nil)
-	cluster.AwaitListening(t)
-	drive.AwaitNodes(t, drive.Connect(t, cluster.ConfDir), nodes)
-	return cluster.ConfDir
-}
 
 func TestRunOnAPrivateCluster(t *testing.T) {
 	t.Parallel()
@@ -158,6 +41,28 @@ func TestRunOnAPrivateCluster(t *testing.T) {
 	u.wantEmpty(u.home)
 }
 
+func TestRunGangsAndResourcesOnAPrivateCluster(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, "")
+	const small = "-D yarn.nodemanager.resource.memory-mb=512 "
+	stdout, _ := u.run(words(small+"--gang -n 3 --priority 2 -- echo up"), 0, "a gang of 3 containers")
+	u.wantLines(stdout, "[0] up", "[1] up", "[2] up")
+	u.run(words(small+"--gang -n 4 -- true"), 1, "a gang of 4 can never start: the private cluster has room for 3", "resource.memory-mb=N")
+	const half = "-D yarn.scheduler.capacity.root.queues=default,other -D yarn.scheduler.capacity.root.other.capacity=50 " +
+		"-D yarn.scheduler.capacity.root.default.capacity=50 -D yarn.scheduler.capacity.root.default.maximum-capacity=50 "
+	u.run(words(small+half+"--gang -n 3 -- true"), 1, "a gang of 3 can never start", "root.default.maximum-capacity=100 (now 50)")
+	u.run(words("--priority 2 -- true"), 0, "the priority is 0, not 2")
+	u.run(words("--label gpu -- true"), 1, "label")
+	u.run(words("--resource yarn.io/gpu=1 -- true"), 1, "yarn.resource-types must list the type")
+
+	const scratch = "-D yarn.resource-types=scratch -D yarn.nodemanager.resource-type.scratch=4Ki -D yarn.nodemanager.resource.cpu-vcores=8 " +
+		"-D yarn.scheduler.capacity.resource-calculator=org.apache.hadoop.yarn.util.resource.DominantResourceCalculator --resource scratch=2k "
+	u.run(words(scratch+"-n 3 -- true"), 0, "128 MiB, 1 vcore and 2000 scratch", "room for at most 2 of the 3")
+	u.run(words(scratch+"-n 3 --gang -- true"), 1, "can never start", "resource-type.scratch=N")
+	u.run(words(scratch+"-D yarn.nodemanager.resource-type.scratch=1k -- true"), 1, "--resource scratch=2000: the most that this cluster grants a container is 1000")
+	u.wantEmpty(u.staging)
+}
+
 func TestRunMisused(t *testing.T) {
 	t.Parallel()
 	u := newUser(t, "")
@@ -167,6 +72,15 @@ func TestRunMisused(t *testing.T) {
 		"--memory 2x -- true":   `"2x" is not a size`,
 		"--env A -- true":       "want NAME=value",
 		"--file absent -- true": "no such file",
+
+		"--resource gpu -- true":                    "want NAME=AMOUNT",
+		"--resource gpu=-1 -- true":                 "not negative",
+		"--resource gpu=1GB -- true":                "not a unit",
+		"--resource a=1,b=2 -- true":                "whole number",
+		"--resource a,b=2 -- true":                  "not a valid resource name",
+		"--resource memory=2g -- true":              "use --memory",
+		"--resource gpu=1 --resource gpu=2 -- true": "given already",
+		"--label a&&b -- true":                      "want one label",
 	} {
 		if _, stderr := u.run(words(line), 2, want); strings.Count(stderr, "\n") != 1 {
 			t.Errorf("%q said more than what is wrong: %s", line, stderr)
@@ -315,19 +229,15 @@ func testInterruptions(u user) {
 }
 
 func testAddressesFromFlags(u user) {
-	settings, err := config.Load(config.Options{Dir: u.conf})
-	must(u.t, err)
-	site, err := settings.Client()
-	must(u.t, err)
+	conf := u.conf
+	address := func(port string) string { return drive.Setting(u.t, conf, "yarn.resourcemanager."+port+"address") }
 	u.conf = ""
 	u.run([]string{
-		"-D", "yarn.resourcemanager.address=" + site.ClientAddresses.String(),
-		"-D", "yarn.resourcemanager.scheduler.address=" + site.SchedulerAddresses.String(), "--", "true",
+		"-D", "yarn.resourcemanager.address=" + address(""),
+		"-D", "yarn.resourcemanager.scheduler.address=" + address("scheduler."), "--", "true",
 	}, 0)
-	for _, key := range []string{"scheduler", "resource-tracker"} {
-		wrong, _, err := settings.Lookup("yarn.resourcemanager." + key + ".address")
-		must(u.t, err)
-		u.run(words("-D yarn.resourcemanager.address="+wrong.Text+" true"), 1, wrong.Text+" (yarn.resourcemanager.address, from -D)", "the right port?")
+	for _, wrong := range []string{address("scheduler."), address("resource-tracker.")} {
+		u.run(words("-D yarn.resourcemanager.address="+wrong+" true"), 1, wrong+" (yarn.resourcemanager.address, from -D)", "the right port?")
 	}
 }
 

@@ -92,8 +92,7 @@ func TestDevServesUntilItIsStopped(t *testing.T) {
 	startDev := func() (*process, *client.Client) {
 		dev := start(t, "dev", "--dir", dir, "--conf", site, "--nodes", "3", "--memory", "1g", "--vcores", "2")
 		dev.await(regexp.QuoteMeta("export HADOOP_CONF_DIR='" + conf + "'\n"))
-		c := drive.Connect(t, conf)
-		return dev, c
+		return dev, drive.Connect(t, conf)
 	}
 
 	dev, c := startDev()

@@ -62,6 +62,7 @@ func (p *process) await(pattern string) (groups []string) {
 	return groups[1:]
 }
 
+// wait may be repeated.
 func (p *process) wait() (status int) {
 	_ = p.cmd.Wait()
 	return p.cmd.ProcessState.ExitCode()

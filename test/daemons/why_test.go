@@ -15,9 +15,11 @@ func TestWhyUnderDev(t *testing.T) {
 		said=$("$0" run -- sh -c 'exit 3' 2>&1 | sed -n 1p)
 		"$0" why $said`
 	dev := start(t, "dev", "-Dyarn.resourcemanager.webapp.address=127.0.0.1:0", "--", "sh", "-c", script, stock.Binary(t))
-	dev.wantEnd(0, `(?m)^application_\d+_0001, FINISHED`)
-	for _, want := range []string{`(?m)^127\.0\.0\.1:[1-9]\d*$`, `"subject": "root.default"`, regexp.QuoteMeta(`"no\x1b[2Jsuch" holds no id`), `(?m)^status 1$`} {
-		dev.await(want)
+	for _, want := range []string{
+		`(?m)^127\.0\.0\.1:[1-9]\d*$`, `"subject": "root.default"`, regexp.QuoteMeta(`"no\x1b[2Jsuch" holds no id`), `(?m)^status 1$`,
+		`(?m)^application_\d+_0001, FINISHED`,
+	} {
+		dev.wantEnd(0, want)
 	}
 }
 

@@ -20,6 +20,7 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/client"
 	"github.com/bobbin-cluster/bobbin/internal/runner"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -62,11 +63,11 @@ type start struct {
 }
 
 func startJobs(t *testing.T, cluster *stock.HACluster, nodes int, seed uint64) *jobs {
-	c, err := client.New(client.Config{Dir: cluster.ConfDir})
+	c := drive.Connect(t, cluster.ConfDir)
 	j := &jobs{t: t, cluster: cluster, client: c, starts: stock.OpenDir(t), master: cluster.Dir + "/master", acknowledged: map[string]acknowledgement{}}
 	script := fmt.Sprintf("#!/bin/sh\n%s\nGORACE='halt_on_error=1 atexit_sleep_ms=0' exec %s run-am\n", noteStart, stock.Binary(t))
-	gate, gateErr := os.Create(cluster.Dir + "/gate")
-	must(t, err, gateErr, os.WriteFile(j.master, []byte(script), 0o755), gate.Chmod(0o644), syscall.Flock(int(gate.Fd()), syscall.LOCK_EX))
+	gate, err := os.Create(cluster.Dir + "/gate")
+	must(t, err, os.WriteFile(j.master, []byte(script), 0o755), gate.Chmod(0o644), syscall.Flock(int(gate.Fd()), syscall.LOCK_EX))
 
 	var finishing atomic.Bool
 	var running sync.WaitGroup
@@ -75,10 +76,7 @@ func startJobs(t *testing.T, cluster *stock.HACluster, nodes int, seed uint64) *
 		must(t, gate.Close())
 		running.Wait()
 	})
-	t.Cleanup(func() {
-		j.finish()
-		must(t, c.Close())
-	})
+	t.Cleanup(j.finish)
 
 	// Its submitter stays attached, and so has to follow it through every fault.
 	running.Go(func() {

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/client"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -43,9 +44,8 @@ type workload struct {
 }
 
 func startWorkload(t *testing.T, s *site, seed uint64) *workload {
-	cluster, err := client.New(client.Config{Dir: s.dir})
-	w := &workload{t: t, cluster: cluster, sources: s.dir + "/sources", runs: s.dir + "/runs", leastRuns: map[yarn.ContainerID]int{}}
-	must(t, err, os.Mkdir(w.sources, 0o755), os.Mkdir(w.runs, 0o755), os.Chmod(w.runs, 0o777))
+	w := &workload{t: t, cluster: drive.Connect(t, s.dir), sources: s.dir + "/sources", runs: s.dir + "/runs", leastRuns: map[yarn.ContainerID]int{}}
+	must(t, os.Mkdir(w.sources, 0o755), os.Mkdir(w.runs, 0o755), os.Chmod(w.runs, 0o777))
 	var finishing atomic.Bool
 	var lanes sync.WaitGroup
 	for lane := range uint64(applicationsAtOnce) {
@@ -62,10 +62,7 @@ func startWorkload(t *testing.T, s *site, seed uint64) *workload {
 		finishing.Store(true)
 		lanes.Wait()
 	}
-	t.Cleanup(func() {
-		w.finish()
-		must(t, cluster.Close())
-	})
+	t.Cleanup(w.finish)
 	return w
 }
 

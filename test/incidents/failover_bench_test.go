@@ -71,7 +71,7 @@ func measureFailover(b *testing.B, die func(*stock.Process)) {
 	}
 	slices.Sort(toRun)
 	slices.Sort(toGrant)
-	worstOf{
+	figures{
 		"median-s-to-run": toRun[len(toRun)/2], "worst-s-to-run": slices.Max(toRun),
 		"median-s-to-grant": toGrant[len(toGrant)/2], "worst-s-to-grant": slices.Max(toGrant),
 	}.report(b)

@@ -150,7 +150,7 @@ func BenchmarkGrantsAmongListers(b *testing.B) {
 			took = append(took, time.Since(began))
 		}
 		slices.Sort(took)
-		worstOf{
+		figures{
 			"p50-ms": took[len(took)/2].Seconds() * 1000, "p99-ms": took[len(took)*99/100].Seconds() * 1000,
 			"listings/s": float64(got.count.Load()-listed) / b.Elapsed().Seconds(),
 			"rm-cores":   (s.cpuSeconds() - spent) / b.Elapsed().Seconds(), "peak-MiB": s.peakMiB(),

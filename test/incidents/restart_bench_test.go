@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
@@ -37,7 +36,7 @@ func BenchmarkRestart(b *testing.B) {
 }
 
 func (c *crowd) measureRestart(b *testing.B, prepare func()) {
-	s, worst := c.site, worstOf{}
+	s, measured := c.site, figures{}
 	for b.Loop() {
 		prepare()
 		began := time.Now()
@@ -46,22 +45,22 @@ func (c *crowd) measureRestart(b *testing.B, prepare func()) {
 			_, err := s.lookUp(c.id(c.size() - 1))
 			return err == nil
 		})
-		worst.note("s-to-serve", time.Since(began).Seconds())
-		worst.note("cpu-s-to-serve", s.cpuSeconds())
+		measured.keepWorst("s-to-serve", time.Since(began).Seconds())
+		measured.keepWorst("cpu-s-to-serve", s.cpuSeconds())
 		ams := c.comeBack(c.running)
 		ams[0].obtain()
-		worst.note("cpu-s-to-settle", s.cpuSeconds())
-		worst.note("peak-MiB", s.peakMiB())
+		measured.keepWorst("cpu-s-to-settle", s.cpuSeconds())
+		measured.keepWorst("peak-MiB", s.peakMiB())
 		s.stop()
 		for _, am := range ams {
 			must(b, am.rpc.Close())
 		}
 	}
-	worst.report(b)
+	measured.report(b)
 }
 
 func (c *crowd) measureListing(b *testing.B) {
-	s, worst := c.site, worstOf{}
+	s, measured := c.site, figures{}
 	s.start(nil)
 	defer s.stop()
 	c.comeBack(0)
@@ -70,45 +69,15 @@ func (c *crowd) measureListing(b *testing.B) {
 		if listed := len(invoke(b, protocol.GetApplications, s.clients, &pb.ApplicationsRequest{}).GetApplications()); listed != c.size() {
 			b.Fatalf("%d of %d are listed", listed, c.size())
 		}
-		worst.note("s-to-list", time.Since(began).Seconds())
-		worst.note("cpu-s-to-list", s.cpuSeconds()-spent)
-		worst.note("peak-MiB", s.peakMiB())
+		measured.keepWorst("s-to-list", time.Since(began).Seconds())
+		measured.keepWorst("cpu-s-to-list", s.cpuSeconds()-spent)
+		measured.keepWorst("peak-MiB", s.peakMiB())
 	}
-	worst.report(b)
+	measured.report(b)
 }
 
 func evictFromPageCache(t testing.TB, path string) {
 	file, err := os.Open(path)
 	must(t, err)
 	must(t, errors.Join(file.Sync(), unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED), file.Close()))
-}
-
-// worstOf has the highest figure of each unit.
-type worstOf map[string]float64
-
-func (w worstOf) note(unit string, figure float64) { w[unit] = max(w[unit], figure) }
-
-func (w worstOf) report(b *testing.B) {
-	b.ReportMetric(0, "ns/op")
-	for unit, figure := range w {
-		b.ReportMetric(figure, unit)
-	}
-}
-
-func (s *outageSite) proc() procfs.Proc {
-	proc, err := procfs.NewProc(s.rm.PID())
-	must(s.t, err)
-	return proc
-}
-
-func (s *outageSite) cpuSeconds() float64 {
-	stat, err := s.proc().Stat()
-	must(s.t, err)
-	return stat.CPUTime()
-}
-
-func (s *outageSite) peakMiB() float64 {
-	status, err := s.proc().NewStatus()
-	must(s.t, err)
-	return float64(status.VmHWM) / (1 << 20)
 }

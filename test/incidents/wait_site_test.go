@@ -50,6 +50,15 @@ func newWaitSite(t *testing.T, nodes int, settings stock.Settings) *waitSite {
 	return s
 }
 
+// startWaitSite has one node, inside the test.
+func startWaitSite(t *testing.T, settings stock.Settings) *waitSite {
+	t.Helper()
+	s := newWaitSite(t, 0, settings)
+	s.startNode(s.nodeSettings())
+	drive.AwaitNodes(t, s.client, 1)
+	return s
+}
+
 // nodeSettings are for a node that keeps its id and its state from one start to the next.
 func (s *waitSite) nodeSettings() map[string]string {
 	return map[string]string{

@@ -45,18 +45,6 @@ func TestRoundingLeavesAJobWaitingForEver(t *testing.T) {
 	s.awaitRunning(job, 3)
 }
 
-// startWaitSite has one node, inside the test.
-func startWaitSite(t *testing.T, settings stock.Settings) *waitSite {
-	t.Helper()
-	s := newWaitSite(t, 0, settings)
-	s.startNode(s.nodeSettings())
-	stock.Await(t, "the node", func() bool {
-		nodes, err := s.client.Nodes(t.Context())
-		return err == nil && len(nodes) == 1
-	})
-	return s
-}
-
 func TestWaitForTheAMShare(t *testing.T) {
 	t.Parallel()
 	const key = capacityKeys + "maximum-am-resource-percent"

@@ -34,7 +34,7 @@ func (s site) checkFigures(t *testing.T, hogged, running, stuck string) {
 	}
 
 	var containers []object
-	for from := ""; from != "" || containers == nil; {
+	for from, more := "", true; more; more = from != "" {
 		var page struct {
 			Containers []object
 			Next       string

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/bobbin-cluster/bobbin/test/internal/check"
 )
 
 var (
@@ -147,9 +149,4 @@ func (im image) pack(path string) {
 	}
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = check.OK

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -109,7 +108,6 @@ func TestRunUnderTheUsersOwnAccount(t *testing.T) {
 		t.Skip("only root can run containers as another user")
 	}
 	k, shared := stock.StartKDC(t, ""), stock.OpenDir(t)
-	must(t, os.Chmod(shared, 0o777|fs.ModeSticky))
 	staging := filepath.Join(shared, "staging")
 	s := startSite(t, k, stock.Bobbin, secured(t, k).With(stock.Settings{"bobbin.security.shared-container-user": "", "bobbin.run.staging-dir": staging}))
 

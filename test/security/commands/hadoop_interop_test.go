@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -38,9 +39,7 @@ func TestAgainstHadoopsResourceManager(t *testing.T) {
 	alice.fails("why root.default", "is Hadoop's")
 
 	c := alice.client("")
-	id, _, err := c.NewApplication(t.Context())
-	must(t, err)
-	must(t, c.Submit(t.Context(), yarn.Submission{ID: id, Unmanaged: true}))
+	id := drive.Submit(t, c, yarn.Submission{Unmanaged: true})
 	if _, err := c.UnmanagedMaster(t.Context(), id); !errors.Is(err, yarn.ErrAccessDenied) {
 		t.Errorf("an unmanaged ApplicationMaster with its own ticket: %v", err)
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/client"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -79,15 +80,13 @@ func TestProxyUsersAndLaunchers(t *testing.T) {
 	s.user(t, "oozie").with("HADOOP_PROXY_USER=alice").succeeds("why "+id, id)
 
 	// A container calls with the token that its application was given.
-	c, ctx := alice.client(""), t.Context()
+	c := alice.client("")
 	victim := strings.TrimSpace(alice.succeeds("run --detach -- sleep 600"))
 	launch, err := client.Command([]string{stock.Binary(t), "application", "-conf", s.conf, "-kill", victim}, nil)
 	must(t, err)
 	must(t, client.AddToken(&launch, issued))
-	killer, _, err := c.NewApplication(ctx)
-	must(t, err)
-	must(t, c.Submit(ctx, yarn.Submission{ID: killer, AMSize: yarn.Resources{MemoryMiB: 256, VCores: 1}, AMLaunch: launch, MaxAttempts: 1}))
-	_, err = c.Wait(ctx, killer)
+	killer := drive.Submit(t, c, yarn.Submission{AMSize: yarn.Resources{MemoryMiB: 256, VCores: 1}, AMLaunch: launch, MaxAttempts: 1})
+	_, err = c.Wait(t.Context(), killer)
 	must(t, err)
 	alice.succeeds("application -status "+victim, "State : KILLED")
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/node"
 	"github.com/bobbin-cluster/bobbin/internal/rm"
 	"github.com/bobbin-cluster/bobbin/test/internal/check"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -108,9 +109,7 @@ func TestNoSecretIsShown(t *testing.T) {
 	launch.Credentials = credentials.Marshal()
 	launch.Env["API_PASSWORD"] = "${.}" + planted.plant("a password with a dollar in it")
 	launch.Commands = []string{"true"}
-	id, _, err := app.client.NewApplication(t.Context())
-	must(t, err)
-	must(t, app.client.Submit(t.Context(), yarn.Submission{ID: id, AMLaunch: launch, AMSize: yarn.Resources{MemoryMiB: 128, VCores: 1}, MaxAttempts: 1}))
+	id := drive.Submit(t, app.client, yarn.Submission{AMLaunch: launch, AMSize: yarn.Resources{MemoryMiB: 128, VCores: 1}, MaxAttempts: 1})
 	report, err := app.client.Wait(t.Context(), id)
 	must(t, err)
 	check.Contains(t, report.Diagnostics, "bash cannot read the value of API_PASSWORD")

@@ -74,8 +74,8 @@ func TestProxyLendsNobodysIdentity(t *testing.T) {
 
 	// A browser may add the visitor's ticket to whatever the page asks for.
 	call(t, alice, "POST "+s.rm+"/ws/v1/cluster/apps/new-application"+pass, sandboxed).want(http.StatusForbidden, "another origin")
-	call(t, alice, "GET "+s.rm+"/proxy/"+other.id.String()+"/jobs/job/kill?id=1", "Sec-Fetch-Site: cross-site", "Sec-Fetch-Mode: no-cors").want(http.StatusForbidden, "own page")
 	unseen := []string{"Sec-Fetch-Site: cross-site", "Sec-Fetch-Mode: no-cors"}
+	call(t, alice, "GET "+s.rm+"/proxy/"+other.id.String()+"/jobs/job/kill?id=1", unseen...).want(http.StatusForbidden, "own page")
 	call(t, alice, "GET "+s.rm+"/proxy/"+other.id.String()+"/jobs/job/kill/a.png?id=1", unseen...).want(http.StatusForbidden, "own page")
 	call(t, alice, "GET "+s.rm+"/proxy/"+other.id.String()+"/jobs/job/kill/a.js?id=1", unseen...).want(http.StatusOK).lacks("id=1", "alice")
 	if a := call(t, alice, "GET "+s.rm+app.stdout()+pass, sandboxed); a.header.Get("Access-Control-Allow-Origin") != "" {

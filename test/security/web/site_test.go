@@ -96,7 +96,7 @@ func (s *site) setting(t *testing.T, key string) string {
 	return drive.Setting(t, s.confDir, key)
 }
 
-// ticket is the name of an empty cache for no user.
+// ticket is the path of a user's ticket cache. That of "" does not exist.
 func (s *site) ticket(t *testing.T, user string) string {
 	if user != "" && s.tickets[user] == "" {
 		s.tickets[user] = s.kdc.Kinit(t, user)

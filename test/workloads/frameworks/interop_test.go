@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bobbin-cluster/bobbin/internal/config"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -52,9 +52,7 @@ func wantIn(t *testing.T, text string, patterns ...string) {
 // proxied is where the ResourceManager serves an application's pages.
 func (s site) proxied(t *testing.T, id yarn.ApplicationID) string {
 	t.Helper()
-	settings, err := config.Load(config.Options{Dir: s.confDir})
-	must(t, err)
-	return "http://" + settings.Reader().Text("yarn.resourcemanager.webapp.address") + "/proxy/" + id.String() + "/"
+	return "http://" + drive.Setting(t, s.confDir, "yarn.resourcemanager.webapp.address") + "/proxy/" + id.String() + "/"
 }
 
 // get wants a page that is under the URL's own host, whatever the redirects.

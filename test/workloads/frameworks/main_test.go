@@ -15,7 +15,6 @@ import (
 	"github.com/bobbin-cluster/bobbin/test/internal/check"
 	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
-	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
 func TestMain(m *testing.M) { stock.MainIsolated(m) }
@@ -25,14 +24,7 @@ var must = check.OK
 // A site is a running cluster, as its client sees it.
 type site struct {
 	*client.Client
-	dir, confDir string
-}
-
-func openSite(t *testing.T, dir string) site {
-	t.Helper()
-	confDir := filepath.Join(dir, "conf")
-	c := drive.Connect(t, confDir)
-	return site{c, dir, confDir}
+	confDir string
 }
 
 // startTwoNodes returns once both have registered.
@@ -44,12 +36,8 @@ func startTwoNodes(t *testing.T, mibEach int, settings stock.Settings) (*stock.C
 	}))
 	showLogsOnFailure(t, cluster.Dir)
 	cluster.AwaitListening(t)
-	s := openSite(t, cluster.Dir)
-	stock.Await(t, "both nodes", func() bool {
-		nodes, err := s.Nodes(t.Context(), yarn.NodeRunning)
-		must(t, err)
-		return len(nodes) == 2
-	})
+	s := site{drive.Connect(t, cluster.ConfDir), cluster.ConfDir}
+	drive.AwaitNodes(t, s.Client, 2)
 	return cluster, s
 }
 

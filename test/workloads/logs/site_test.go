@@ -4,7 +4,6 @@ package logs
 import (
 	"bufio"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/internal/config"
 	"github.com/bobbin-cluster/bobbin/test/internal/check"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -77,11 +77,7 @@ func startSite(t *testing.T, ofRM, ofNodes stock.Implementation, nodes int, sett
 }
 
 func (s *site) findWeb() {
-	loaded, err := config.Load(config.Options{Dir: s.ConfDir})
-	must(s.t, err)
-	rm, err := loaded.ResourceManager()
-	must(s.t, err)
-	s.web = rm.WebAddress.String()
+	s.web = drive.Setting(s.t, s.ConfDir, "yarn.resourcemanager.webapp.address")
 }
 
 func (s *site) expand(text string) string {
@@ -117,14 +113,10 @@ func (s *site) stock(line string) said {
 
 func (s *site) ours(user, line string, more ...string) said {
 	s.t.Helper()
-	var stdout, stderr strings.Builder
 	cmd := exec.CommandContext(s.t.Context(), stock.Binary(s.t), append(strings.Fields(s.expand(line)), more...)...)
 	cmd.Env = append(cmd.Environ(), zone, "HADOOP_USER_NAME="+user, "YARN_CONF_DIR="+s.ConfDir, "GORACE=atexit_sleep_ms=0")
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	if err := cmd.Run(); !errors.As(err, new(*exec.ExitError)) {
-		must(s.t, err)
-	}
-	return said{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
+	stdout, stderr, status := drive.Run(s.t, cmd)
+	return said{stdout, stderr, status}
 }
 
 func (s *site) await(line, pattern string) {

@@ -13,7 +13,6 @@ import (
 	"github.com/bobbin-cluster/bobbin/test/internal/check"
 	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
-	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
 func TestMain(m *testing.M) { stock.MainIsolated(m) }
@@ -47,10 +46,7 @@ func startSite(t *testing.T, makers stock.Makers, settings stock.Settings) site 
 
 func (s site) awaitNodes(running int) {
 	s.t.Helper()
-	stock.Await(s.t, fmt.Sprint(running, " running nodes"), func() bool {
-		nodes, err := s.client.Nodes(s.t.Context(), yarn.NodeRunning)
-		return err == nil && len(nodes) == running
-	})
+	drive.AwaitNodes(s.t, s.client, running)
 }
 
 // bobbin prepares a command of ann's.

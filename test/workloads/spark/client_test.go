@@ -1,7 +1,6 @@
 package spark
 
 import (
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -10,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/bobbin-cluster/bobbin/client"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -83,11 +83,7 @@ func runClientCases(t *testing.T, release stock.SparkRelease, options ...string)
 func namedService(t *testing.T, name string, overlay stock.Settings) stock.Settings {
 	t.Helper()
 	dir := t.TempDir()
-	var properties strings.Builder
-	for key, value := range overlay {
-		fmt.Fprintf(&properties, "<property><name>%s</name><value>%s</value></property>", key, value)
-	}
-	must(t, os.WriteFile(filepath.Join(dir, "spark-shuffle-site.xml"), []byte("<configuration>"+properties.String()+"</configuration>"), 0o644))
+	must(t, os.WriteFile(filepath.Join(dir, "spark-shuffle-site.xml"), []byte(overlay.XML()), 0o644))
 	return stock.Settings{
 		"yarn.nodemanager.aux-services." + name + ".class":     "org.apache.spark.network.yarn.YarnShuffleService",
 		"yarn.nodemanager.aux-services." + name + ".classpath": "/opt/spark/yarn/shuffle.jar:" + dir,
@@ -104,9 +100,7 @@ func (s site) startApplication(t *testing.T, name, secret, serviceData string) [
 	for service := range services {
 		launch.ServiceData[service] = []byte(serviceData)
 	}
-	id, _, err := s.client.NewApplication(t.Context())
-	must(t, err)
-	must(t, s.client.Submit(t.Context(), yarn.Submission{ID: id, AMSize: yarn.Resources{MemoryMiB: 128, VCores: 1}, AMLaunch: launch, MaxAttempts: 1}))
+	id := drive.Submit(t, s.client, yarn.Submission{AMSize: yarn.Resources{MemoryMiB: 128, VCores: 1}, AMLaunch: launch, MaxAttempts: 1})
 	var dirs []string
 	stock.Await(t, name+" to start", func() bool {
 		dirs, _ = filepath.Glob(filepath.Join(s.Dir, "node1", "local", "usercache", "*", "appcache", id.String(), "[abc]"))

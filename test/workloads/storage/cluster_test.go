@@ -17,12 +17,11 @@ import (
 	"github.com/bobbin-cluster/bobbin/client"
 	"github.com/bobbin-cluster/bobbin/internal/explain"
 	"github.com/bobbin-cluster/bobbin/internal/files"
+	"github.com/bobbin-cluster/bobbin/test/internal/check"
 	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
-
-func TestMain(m *testing.M) { stock.MainIsolated(m) }
 
 var small = yarn.Resources{MemoryMiB: 128, VCores: 1}
 
@@ -38,8 +37,7 @@ func startSite(t *testing.T, settings stock.Settings, root string, system files.
 	s := site{stock.StartCluster(t, stock.Bobbin, 2, patient.With(settings)), root, system}
 	stock.ShowLogsOnFailure(t, s.Dir)
 	s.AwaitListening(t)
-	c := s.client(t, "ann")
-	stock.Await(t, "both nodes", func() bool { return len(running(t, c)) == 2 })
+	drive.AwaitNodes(t, s.client(t, "ann"), 2)
 	return s
 }
 
@@ -47,13 +45,6 @@ func (s site) client(t *testing.T, user string) *client.Client {
 	t.Helper()
 	t.Setenv("HADOOP_USER_NAME", user)
 	return drive.Connect(t, s.ConfDir)
-}
-
-func running(t *testing.T, c *client.Client) []yarn.NodeReport {
-	t.Helper()
-	nodes, err := c.Nodes(t.Context(), yarn.NodeRunning)
-	must(t, err)
-	return nodes
 }
 
 // resource describes what is at a path now.
@@ -71,15 +62,10 @@ func (s site) resource(t *testing.T, name string, kind yarn.ResourceType, visibi
 func (s site) runOnEachNode(t *testing.T, user, script string, resources map[string]yarn.LocalResource) (outputs []string) {
 	t.Helper()
 	c, ctx := s.client(t, user), t.Context()
-	id, _, err := c.NewApplication(ctx)
+	id := drive.Submit(t, c, yarn.Submission{Name: t.Name(), Unmanaged: true})
+	master := drive.Register(t, c, id, yarn.Endpoint{})
+	nodes, err := c.Nodes(ctx, yarn.NodeRunning)
 	must(t, err)
-	must(t, c.Submit(ctx, yarn.Submission{ID: id, Name: t.Name(), Unmanaged: true}))
-	master, err := c.UnmanagedMaster(ctx, id)
-	must(t, err)
-	defer master.Close() //nolint:errcheck // it has finished
-	_, err = master.Register(ctx, yarn.Endpoint{})
-	must(t, err)
-	nodes := running(t, c)
 	for i, node := range nodes {
 		master.Request(client.Request{Size: small, Count: 1, Priority: int32(i), Locality: &client.Locality{Required: true, Places: []client.Place{{Host: node.ID.Host}}}})
 	}
@@ -157,19 +143,13 @@ func testJob(t *testing.T, s site, dir string) {
 func (s site) mustFail(t *testing.T, user string, resource yarn.LocalResource, code explain.Code, phrases ...string) {
 	t.Helper()
 	c := s.client(t, user)
-	id, _, err := c.NewApplication(t.Context())
-	must(t, err)
 	launch := yarn.LaunchContext{Commands: []string{"true"}, Resources: map[string]yarn.LocalResource{"r": resource}}
-	must(t, c.Submit(t.Context(), yarn.Submission{ID: id, Name: t.Name(), AMSize: small, AMLaunch: launch, MaxAttempts: 1}))
+	id := drive.Submit(t, c, yarn.Submission{Name: t.Name(), AMSize: small, AMLaunch: launch, MaxAttempts: 1})
 	report, err := c.Wait(t.Context(), id)
 	must(t, err)
 	findings := s.Why(t, id.String()).Findings
 	if len(findings) == 0 || findings[0].Code != code {
 		t.Fatalf("why found %+v, want %s, for: %s", findings, code, report.Diagnostics)
 	}
-	for _, phrase := range phrases {
-		if !strings.Contains(fmt.Sprint(findings[0]), phrase) {
-			t.Errorf("%+v lacks %q", findings[0], phrase)
-		}
-	}
+	check.Contains(t, fmt.Sprint(findings[0]), phrases...)
 }

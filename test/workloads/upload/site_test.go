@@ -19,6 +19,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/files"
 	"github.com/bobbin-cluster/bobbin/internal/logstore"
 	"github.com/bobbin-cluster/bobbin/test/internal/check"
+	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -64,20 +65,10 @@ func (s *site) run() {
 		must(t, os.WriteFile(filepath.Join(source, name), []byte(content), 0o644))
 	}
 	s.AwaitListening(t)
-	c, err := s.client()
-	must(t, err)
-	defer c.Close() //nolint:errcheck // it has finished
-	var nodes []yarn.NodeReport
-	stock.Await(t, "the nodes", func() bool { nodes, _ = c.Nodes(ctx, yarn.NodeRunning); return len(nodes) == s.nodes })
-
-	s.app, _, err = c.NewApplication(ctx)
-	must(t, err)
-	must(t, c.Submit(ctx, yarn.Submission{ID: s.app, Name: t.Name(), Unmanaged: true}))
-	master, err := c.UnmanagedMaster(ctx, s.app)
-	must(t, err)
-	defer master.Close() //nolint:errcheck // it has finished
-	_, err = master.Register(ctx, yarn.Endpoint{})
-	must(t, err)
+	c := s.client()
+	nodes := drive.AwaitNodes(t, c, s.nodes)
+	s.app = drive.Submit(t, c, yarn.Submission{Name: t.Name(), Unmanaged: true})
+	master := drive.Register(t, c, s.app, yarn.Endpoint{})
 	for i, node := range nodes {
 		here := &client.Locality{Required: true, Places: []client.Place{{Host: node.ID.Host}}}
 		master.Request(client.Request{Size: yarn.Resources{MemoryMiB: 128, VCores: 1}, Count: 2, Priority: int32(i), Locality: here})
@@ -197,9 +188,9 @@ func (s *site) checkSweep(root string, settings stock.Settings) {
 }
 
 // client acts as the user. Daemons that are started later do not.
-func (s *site) client() (*client.Client, error) {
+func (s *site) client() *client.Client {
 	const variable = "HADOOP_USER_NAME"
 	s.t.Setenv(variable, user)
 	defer os.Unsetenv(variable) //nolint:errcheck // the name is valid
-	return client.New(client.Config{Dir: s.ConfDir})
+	return drive.Connect(s.t, s.ConfDir)
 }
