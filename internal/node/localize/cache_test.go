@@ -1,14 +1,11 @@
 package localize
 
 import (
-	"archive/tar"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -24,13 +21,6 @@ var (
 	visibilities = []yarn.Visibility{yarn.VisibilityPublic, yarn.VisibilityPrivate, yarn.VisibilityApplication}
 	stranger     = &syscall.Credential{Uid: nobody - 1, Gid: nobody - 1}
 )
-
-// file writes a source that holds its own name.
-func (s site) file(name string, visibility yarn.Visibility) yarn.LocalResource {
-	r := s.resource(s.write(name, []byte(name)), yarn.ResourceFile)
-	r.Visibility = visibility
-	return r
-}
 
 func (s site) hold(r yarn.LocalResource) (release func()) {
 	names := s.cache.Names(s.client, map[string]yarn.LocalResource{"r": r})
@@ -264,18 +254,14 @@ func TestEvictionGoesOnForManyRounds(t *testing.T) {
 // BenchmarkSurvey is one eviction's pass over an index of 200,000 copies.
 func BenchmarkSurvey(b *testing.B) {
 	db, err := store.Open(filepath.Join(b.TempDir(), "state.db"), store.Format{Name: "test", Version: 1})
-	if err != nil {
-		b.Fatal(err)
-	}
+	must(b, err)
 	defer db.Close() //nolint:errcheck // thrown away
 	const copies = 200_000
 	var changes []store.Change
 	for i := range copies {
 		changes = append(changes, usedNow(indexKey(fmt.Sprintf("filecache/000/%029d", i), "/disk"), 1))
 	}
-	if err := db.Commit(changes...); err != nil {
-		b.Fatal(err)
-	}
+	must(b, db.Commit(changes...))
 	cache := NewCache(Options{DB: db, WorkingDisks: func() []string { return []string{"/disk"} }})
 	for b.Loop() {
 		if total, _, err := cache.survey(indexed{}); err != nil || total != copies {
@@ -345,36 +331,6 @@ func TestAPublicCopyThatNeverEnteredTheCacheIsDeleted(t *testing.T) {
 	s := otherUsersSite(t)
 	s.write("disk/filecache", nil) // in the way of the last step
 	s.mustRefuse(s.file("f", yarn.VisibilityPublic), "not a directory")
-}
-
-func TestUnpackingIsLimited(t *testing.T) {
-	s := newSite(t, nil).restarted(func(o *Options) { o.Limits = Limits{Bytes: 1 << 20, Entries: 4} })
-	var huge bytes.Buffer // its header alone refuses it
-	must(t, tar.NewWriter(&huge).WriteHeader(&tar.Header{Name: "f", Size: 1 << 40}))
-	s.write("wide/a", make([]byte, 1<<19))
-	s.write("wide/b", make([]byte, 1<<19+1))
-	s.mustRefuse(s.resource(filepath.Join(s.dir, "wide"), yarn.ResourceFile), "more than 1 MiB", "max-unpacked-mb")
-	s.mustRefuse(s.resource(s.write("huge.tar", huge.Bytes()), yarn.ResourceArchive), "max-unpacked-mb")
-	for name, archive := range map[string][]byte{
-		"many.zip":    zipOf(t, "a", "b", "c", "d", "e"),
-		"listing.zip": zipOf(t, slices.Repeat([]string{strings.Repeat("n", 60_000) + "/"}, 80)...),
-		"links.tar":   tarOf(t, "a", "b -> a", "c => a", "d/", "a"),
-		"implied.tar": tarOf(t, "a/b/c/d/e"),
-	} {
-		s.mustRefuse(s.resource(s.write(name, archive), yarn.ResourceArchive), "more than 4 entries", "max-unpacked-entries")
-	}
-	s.mustFetch(s.resource(s.write("fits.tar", tarOf(t, "a/b/c/d")), yarn.ResourceArchive), map[string]string{"a/b/c/d": "a/b/c/d"})
-	s.use(s.resource(s.write("plain", make([]byte, 2<<20)), yarn.ResourceFile))
-}
-
-// shell runs a command as the site's user.
-func (s site) shell(command string) error {
-	cmd := exec.Command("/bin/sh", "-ec", command)
-	cmd.Dir, cmd.SysProcAttr = s.dir, &syscall.SysProcAttr{Credential: s.client.RunAs}
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%w: %s", err, out)
-	}
-	return nil
 }
 
 func TestNoUserCanAlterAPublicCopy(t *testing.T) {

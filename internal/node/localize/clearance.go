@@ -10,7 +10,7 @@ const (
 	// clearanceTime is how long a server's word stands, that a user may read the source of a public copy.
 	// Asking for each container would cost a NameNode much of what the cache saves it.
 	clearanceTime = 5 * time.Minute
-	// maxClearances is when all are forgotten.
+	// maxClearances bounds how many are remembered. One more, and all are forgotten.
 	maxClearances = 20_000
 )
 
@@ -37,8 +37,8 @@ func (c *clearances) add(r request) {
 	c.since[clearance{r.User, r.name}] = time.Now()
 }
 
-// clear checks that a user may read the remote source of a public copy, which another may have fetched.
-func (c *Cache) clear(ctx context.Context, r request, fetched bool) error {
+// checkClearance checks that a user may read the remote source of a public copy, which another may have fetched.
+func (c *Cache) checkClearance(ctx context.Context, r request, fetched bool) error {
 	if !fetched {
 		if c.cleared.has(r) {
 			return nil

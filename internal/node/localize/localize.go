@@ -183,7 +183,7 @@ func (c *Cache) Fetch(ctx context.Context, client Client, resources map[string]y
 			r := c.request(client, resource)
 			local, err := c.obtain(fetching, r)
 			if err == nil && r.Public && r.Server != nil && files.HasUsers(r.Server.Scheme) {
-				err = c.clear(fetching, r, local.fetched)
+				err = c.checkClearance(fetching, r, local.fetched)
 			}
 			if err != nil {
 				return err

@@ -67,8 +67,8 @@ type remoteFetch struct {
 	bytes  int64 // read so far
 }
 
-// download copies the source into staged, and returns how much it read.
-func (f *fetch) download(ctx context.Context, stage, staged string) (_ int64, err error) {
+// copyRemote copies a source on a server into staged, and returns how much it read.
+func (f *fetch) copyRemote(ctx context.Context, stage, staged string) (_ int64, err error) {
 	r := &remoteFetch{fetch: f, ctx: ctx}
 	if r.system, err = f.Server.open(); err != nil {
 		return 0, f.Server.explain(f.Source, err)

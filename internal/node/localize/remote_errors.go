@@ -5,18 +5,9 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/files"
 )
-
-// changedError is a source whose time is not the one that the client gave.
-type changedError struct{ expected, was time.Time }
-
-func (e *changedError) Error() string {
-	const layout = "2006-01-02T15:04:05.000-0700"
-	return fmt.Sprintf("expected: %q, was: %q", e.expected.UTC().Format(layout), e.was.UTC().Format(layout))
-}
 
 // explain says what a failure means for the application's owner. The messages for a source that is missing
 // or has changed begin as Hadoop's do, which is what people search for. Package explain knows each by its first words.

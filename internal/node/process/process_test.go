@@ -17,9 +17,18 @@ import (
 
 	"github.com/prometheus/procfs"
 	"go.uber.org/goleak"
+
+	"github.com/bobbin-cluster/bobbin/internal/node/process/parent"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func must(t testing.TB, errs ...error) {
+	t.Helper()
+	if err := errors.Join(errs...); err != nil {
+		t.Fatal(err)
+	}
+}
 
 // command is a bash script under a parent, in a directory of its own.
 type command struct {
@@ -33,9 +42,7 @@ func start(t testing.TB, script string, killDelay time.Duration) command {
 	p, err := Start(filepath.Join(work, "state"), Spec{
 		Dir: work, Argv: []string{"/bin/bash", "-c", script}, Mark: "MARK=" + work, KillDelay: killDelay,
 	})
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	t.Cleanup(func() {
 		_ = Stop(p.dir)
 		_, _ = p.Wait(context.Background())
@@ -56,9 +63,7 @@ func (p *Process) mustEnd(t testing.TB, want Exit) {
 
 func (p *Process) stop(t testing.TB) {
 	t.Helper()
-	if err := Stop(p.dir); err != nil {
-		t.Fatal(err)
-	}
+	must(t, Stop(p.dir))
 }
 
 // pids waits for the script to write n lines to the file "pids".
@@ -110,9 +115,7 @@ func TestSignalsAndCodesAreToldApart(t *testing.T) {
 
 func TestFailureToLaunchIsNoExitCode(t *testing.T) {
 	p, err := Start(filepath.Join(t.TempDir(), "state"), Spec{Dir: "/", Argv: []string{"/no/such/program"}, Mark: "A=b"})
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	defer p.Close()
 	p.mustEnd(t, Exit{Kind: Failed, Err: syscall.ENOENT})
 }
@@ -162,9 +165,7 @@ func TestLateStopChangesNothing(t *testing.T) {
 func TestKilledParentLeavesNothing(t *testing.T) {
 	c := start(t, escapees+"echo $$ >>pids; sleep 300", 0)
 	pids := c.pids(t, 4)
-	if err := c.child.Kill(); err != nil {
-		t.Fatal(err)
-	}
+	must(t, c.child.Kill())
 	c.mustEnd(t, Exit{Kind: Lost})
 	mustBeGone(t, pids)
 }
@@ -172,9 +173,7 @@ func TestKilledParentLeavesNothing(t *testing.T) {
 func adopt(t *testing.T, dir string) *Process {
 	t.Helper()
 	p, err := Adopt(dir)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	t.Cleanup(p.Close)
 	return p
 }
@@ -200,19 +199,13 @@ func TestAdoption(t *testing.T) {
 func TestAnotherProcessIsNeverAdopted(t *testing.T) {
 	stranger := exec.Command("sleep", "300")
 	stranger.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if err := stranger.Start(); err != nil {
-		t.Fatal(err)
-	}
+	must(t, stranger.Start())
 	defer func() { _, _ = stranger.Process.Kill(), stranger.Wait() }()
 	id, err := identify(stranger.Process.Pid)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	for _, was := range []identity{{id.boot, id.pid, id.started - 1}, {"an-earlier-boot", id.pid, id.started}} {
 		dir := t.TempDir()
-		if err := os.WriteFile(filepath.Join(dir, statusFile), fmt.Appendf(nil, statusLine, was.boot, was.pid, was.started, "MARK="+dir), 0o600); err != nil {
-			t.Fatal(err)
-		}
+		must(t, os.WriteFile(filepath.Join(dir, statusFile), fmt.Appendf(nil, statusLine, was.boot, was.pid, was.started, "MARK="+dir), 0o600))
 		adopt(t, dir).mustEnd(t, Exit{Kind: Lost})
 		if !running(id.pid) {
 			t.Fatalf("%+v was taken for %+v, and killed", id, was)
@@ -227,14 +220,10 @@ func TestAdoptingWhatNeverStarted(t *testing.T) {
 	}
 	// The node dies between starting the parent and giving it its order.
 	status, err := os.Create(filepath.Join(dir, statusFile))
-	if err != nil {
-		t.Fatal(err)
-	}
-	parent := Self(t.Context(), "container-parent")
-	parent.ExtraFiles = []*os.File{status, status}
-	if err := errors.Join(parent.Run(), status.Close()); err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
+	orderless := Self(t.Context(), parent.Name)
+	orderless.ExtraFiles = []*os.File{status, status}
+	must(t, orderless.Run(), status.Close())
 	if _, err := Adopt(dir); !errors.Is(err, ErrNeverStarted) {
 		t.Errorf("no order: %v", err)
 	}
@@ -277,12 +266,8 @@ func BenchmarkParent(b *testing.B) {
 		idle.pids(b, 1)
 	}
 	proc, err := procfs.NewProc(idle.id.pid)
-	if err != nil {
-		b.Fatal(err)
-	}
+	must(b, err)
 	memory, err := proc.ProcSMapsRollup()
-	if err != nil {
-		b.Fatal(err)
-	}
+	must(b, err)
 	b.ReportMetric(float64(memory.PrivateClean+memory.PrivateDirty)/1024, "private-KiB")
 }

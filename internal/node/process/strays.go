@@ -64,7 +64,8 @@ func killAll(since uint64, isStray func(stat procfs.ProcStat, env []string) bool
 	}
 }
 
-// findStrays adds their descendants. It passes over what started before since, in clock ticks after boot.
+// findStrays returns the processes that isStray accepts, and their descendants.
+// It passes over what started before since, in clock ticks after boot.
 func findStrays(since uint64, isStray func(stat procfs.ProcStat, env []string) bool) (pids []int) {
 	procs, err := procfs.AllProcs()
 	if err != nil {
