@@ -15,7 +15,7 @@ func TestAListingSaysHowMuchOfAnOpenLogWasSent(t *testing.T) {
 	r.settings.Aggregation.RollInterval = 10 * time.Millisecond
 	r.asked = &pb.LogAggregationContext{RolledLogsIncludePattern: new("^stdout$")}
 	r.startNode()
-	id := r.start(bash(`echo up; until [ -e ` + r.dir + `/$CONTAINER_ID ]; do sleep 0.02; done`))
+	id := r.start(bash(`echo up; ` + r.untilReleased()))
 	r.await("the listing to count the upload", func() bool {
 		_, listing := r.get("/api/v1/containers/"+id.String()+"/logs", "")
 		return strings.Contains(listing, `"sent":3`)

@@ -6,11 +6,9 @@ import (
 	"maps"
 	"net"
 	"net/http"
-	"net/url"
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -41,132 +39,6 @@ func init() {
 			}
 		}
 	}
-}
-
-const policies = "org.apache.hadoop.yarn.server.nodemanager.containermanager.logaggregation."
-
-// An uploadRig is a rig whose node aggregates logs, into a directory unless it is told otherwise.
-type uploadRig struct {
-	*rig
-	root string
-	// asked goes into each container's token.
-	asked *pb.LogAggregationContext
-}
-
-func newUploadRig(t *testing.T, overrides ...string) *uploadRig {
-	r := &uploadRig{rig: newRig(t).lively()}
-	r.root = filepath.Join(r.dir, "remote")
-	settings, err := config.Load(config.Options{Dir: t.TempDir(), Overrides: append([]string{"yarn.log-aggregation-enable=true", config.RemoteLogDirKey + "=" + r.root}, overrides...)})
-	must(t, err)
-	r.settings.Aggregation, err = settings.Aggregation()
-	must(t, err)
-	return r
-}
-
-func (r *uploadRig) start(launch *pb.LaunchContext) yarn.ContainerID {
-	r.Helper()
-	grant := r.grant()
-	grant.Logs, grant.IsAM = r.asked, grant.ID.Sequence == 1
-	must(r, r.tryStart(r.am(), r.sign(grant), launch).err())
-	return grant.ID
-}
-
-// run runs source in a container's log directory.
-func (r *uploadRig) run(source string, want yarn.ExitStatus) yarn.ContainerID {
-	r.Helper()
-	id := r.start(bash("cd $LOG_DIRS; " + source))
-	r.mustEnd(id, want)
-	return id
-}
-
-// finish does not wait for the node, which may die of it.
-func (r *uploadRig) finish() {
-	r.with(func(rm *fakeRM) {
-		rm.orders = &pb.HeartbeatResponse{ApplicationsToCleanup: []*pb.ApplicationID{pb.FromApplicationID(app)}}
-	})
-}
-
-func (r *uploadRig) awaitReport(status, phrase string) {
-	r.Helper()
-	seen := 0
-	r.awaitRM("a report of "+status+" with "+phrase, func(rm *fakeRM) bool {
-		for ; seen < len(rm.heartbeats); seen++ {
-			if hasReport(rm.heartbeats[seen].LogAggregationReportsForApps, status, phrase) {
-				return true
-			}
-		}
-		return false
-	})
-}
-
-func hasReport(reports []*pb.LogAggregationReport, status, phrase string) bool {
-	return slices.ContainsFunc(reports, func(report *pb.LogAggregationReport) bool {
-		return report.ApplicationId.Yarn() == app && report.GetLogAggregationStatus().Word() == status && strings.Contains(report.GetDiagnostics(), phrase)
-	})
-}
-
-func (r *uploadRig) remoteDir() string {
-	return filepath.Join(r.root, "ann/bucket-logs-tfile/0001", app.String())
-}
-
-func (r *uploadRig) remoteFiles() []string {
-	paths, _ := filepath.Glob(r.remoteDir() + "/*")
-	return paths
-}
-
-// uploaded joins the pieces of each log that is not empty, under a key such as 1/stdout.
-func (r *uploadRig) uploaded() (map[string]string, logstore.Header) {
-	r.Helper()
-	local, err := files.Open(config.FileSystems{}, files.User{}, url.URL{Scheme: "file"})
-	must(r, err)
-	all, header := map[string]string{}, logstore.Header{}
-	for _, path := range slices.DeleteFunc(r.remoteFiles(), func(path string) bool { return strings.HasSuffix(path, files.Unfinished) }) {
-		info, err := os.Stat(path)
-		must(r, err)
-		file, err := logstore.OpenFile(r.Context(), local, path, info.Size())
-		must(r, err)
-		for log, err := range file.Logs(nil) {
-			must(r, err)
-			text, err := io.ReadAll(log)
-			if must(r, err); len(text) > 0 {
-				all[fmt.Sprint(log.Container.Sequence, "/", log.Name)] += string(text)
-			}
-		}
-		header = file.Header
-		must(r, file.Close())
-	}
-	return all, header
-}
-
-// mustConclude waits for the end, when the store has just these logs and the node has none.
-func (r *uploadRig) mustConclude(fileCount int, want map[string]string) {
-	r.Helper()
-	r.awaitReport("SUCCEEDED", "")
-	r.awaitNo("logs/application_*")
-	if got, _ := r.uploaded(); !maps.Equal(got, want) {
-		r.Error(cmp.Diff(want, got))
-	}
-	if paths := r.remoteFiles(); fileCount >= 0 && len(paths) != fileCount {
-		r.Errorf("the store has %q", paths)
-	}
-}
-
-// block makes the store fail, with an error that a retry may mend.
-func (r *uploadRig) block() (mend func()) {
-	must(r, os.WriteFile(r.root, nil, 0o644))
-	return func() { must(r, os.Remove(r.root)) }
-}
-
-func (r *uploadRig) mustSay(path string, status int, phrase string) {
-	r.Helper()
-	if got, body := r.get(path, "localhost"); got != status || !strings.Contains(body, phrase) {
-		r.Errorf("%s: want %d and %q, got %d: %.2000s", path, status, phrase, got, body)
-	}
-}
-
-func (r *uploadRig) awaitRetention() {
-	r.Helper()
-	r.await("the logs to be retained", func() bool { return len(r.node.retainedLogs()) == 1 })
 }
 
 func TestLogsAreUploadedAndThenDeleted(t *testing.T) {
@@ -235,11 +107,11 @@ func TestLogsWaitForTheStore(t *testing.T) {
 	r.with(func(rm *fakeRM) {
 		rm.onHeartbeat = func(*pb.HeartbeatRequest) (*pb.HeartbeatResponse, error) {
 			rm.onHeartbeat = nil
-			return &pb.HeartbeatResponse{NodeAction: pb.NodeAction_NODE_ACTION_RESYNC.Enum()}, nil
+			return resync(), nil
 		}
 	})
 	r.awaitRM("a registration that tells of it", func(rm *fakeRM) bool {
-		return hasReport(rm.registrations[len(rm.registrations)-1].LogAggregationReportsForApps, "RUNNING_WITH_FAILURE", "is not a directory")
+		return hasReport(rm.lastRegistration().LogAggregationReportsForApps, "RUNNING_WITH_FAILURE", "is not a directory")
 	})
 	r.node.aggregation.mu.Lock()
 	r.node.aggregation.uploads[app].failingSince = time.Now().Add(-failAfter)
@@ -383,81 +255,12 @@ func TestAFileOfAnEarlierNodeIsKept(t *testing.T) {
 	}
 }
 
-func TestPatternsAndPolicies(t *testing.T) {
-	every := map[string]string{"1/stdout": "am\n", "2/stdout": "good\n", "3/stdout": "bad\n", "3/gc.log": "gc\n"}
-	for name, c := range map[string]struct {
-		site  config.LogPolicy
-		asked *pb.LogAggregationContext
-		want  []string
-		says  string
-	}{
-		"the site's": {site: config.MasterLogs, want: []string{"1/stdout"}},
-		"its own":    {config.NoLogs, &pb.LogAggregationContext{LogAggregationPolicyClassName: new(policies + "FailedContainerLogAggregationPolicy")}, []string{"3/gc.log", "3/stdout"}, ""},
-		"none":       {site: config.NoLogs, says: "no more logs"},
-		"unknown":    {config.NoLogs, &pb.LogAggregationContext{LogAggregationPolicyClassName: new("com.example.Mine")}, slices.Collect(maps.Keys(every)), `"com.example.Mine" is not one`},
-		"patterns":   {asked: &pb.LogAggregationContext{IncludePattern: new("out|log"), ExcludePattern: new("^std")}, want: []string{"3/gc.log"}},
-		"lookahead":  {asked: &pb.LogAggregationContext{IncludePattern: new("^(?!gc)")}, want: slices.Collect(maps.Keys(every)), says: "was ignored"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			r := newUploadRig(t)
-			r.settings.Aggregation.Policy, r.asked = c.site, c.asked
-			r.startNode()
-			r.run("echo am", 0)
-			r.run("echo good", 0)
-			r.run("echo bad; echo gc >gc.log; exit 1", 1)
-			must(t, r.node.Close()) // the verdicts must last
-			r.startNode()
-			r.finish()
-			want := maps.Clone(every)
-			maps.DeleteFunc(want, func(key, _ string) bool { return !slices.Contains(c.want, key) })
-			r.mustConclude(min(len(want), 1), want)
-			r.awaitReport("SUCCEEDED", c.says)
-			if len(want) == 0 {
-				r.mustSay("/api/v1/applications/"+app.String()+"/logs", http.StatusNotFound, "uploaded no logs")
-			}
-		})
-	}
-}
-
-func TestWhatEachPolicyTakes(t *testing.T) {
-	// In order: the AM with status 0, and then tasks with 0, 1, 143, -104 and -109.
-	for policy, want := range map[config.LogPolicy]string{
-		"": "yyyyyy", config.AllLogs: "yyyyyy", config.NoLogs: "------", config.MasterLogs: "y-----", config.MasterOrFailedLogs: "y-y-yy",
-		config.FailedLogs: "--y-yy", config.FailedOrKilledLogs: "--yyyy", config.SampledLogs: "y-yyyy", config.LimitedLogs: "yyyyy-",
-	} {
-		got := []byte("------")
-		for i, status := range []yarn.ExitStatus{0, 0, 1, 143, yarn.ExitPhysicalMemory, yarn.ExitLogsTooLarge} {
-			grant := &pb.ContainerTokenIdentifier{ContainerId: pb.FromContainerID(yarn.ContainerID{Attempt: attempt, Sequence: 2})}
-			if i == 0 {
-				grant.ContainerType = pb.ContainerType_CONTAINER_TYPE_APPLICATION_MASTER.Enum()
-			}
-			if wantsLogs(config.Aggregation{Policy: policy, PolicyParameters: "SR:0,MIN:0"}, grant, status) {
-				got[i] = 'y'
-			}
-		}
-		if string(got) != want {
-			t.Errorf("%s takes %s, want %s", policy, got, want)
-		}
-	}
-	for parameters, want := range map[string]int{"": 20 + 16, "SR:0.5,MIN:50": 50 + 25, "SR:7,MIN:x": 20 + 16, "SR:1": 100} {
-		got := 0
-		for task := range int64(100) {
-			if isSampled(yarn.ContainerID{Sequence: task + 2}, parameters) {
-				got++
-			}
-		}
-		if got != want {
-			t.Errorf("%q takes %d of 100 tasks, want %d", parameters, got, want)
-		}
-	}
-}
-
 func TestRolledLogsGoEarlyAndOnce(t *testing.T) {
 	r := newUploadRig(t)
 	r.settings.Aggregation.RollInterval = 10 * time.Millisecond
 	r.asked = &pb.LogAggregationContext{RolledLogsIncludePattern: new(`^stdout|^app\.`), RolledLogsExcludePattern: new("gz$")}
 	r.startNode()
-	id := r.start(bash(`cd $LOG_DIRS; echo up; echo old >new; mv new app.1; echo packed >app.gz; until [ -e ` + r.dir + `/$CONTAINER_ID ]; do sleep 0.02; done; echo down`))
+	id := r.start(bash(`cd $LOG_DIRS; echo up; echo old >new; mv new app.1; echo packed >app.gz; ` + r.untilReleased() + `; echo down`))
 	r.await("the rolled logs", func() bool {
 		got, _ := r.uploaded()
 		return maps.Equal(got, map[string]string{"1/stdout": "up\n", "1/app.1": "old\n"})

@@ -77,7 +77,7 @@ func TestShuffleOutlastsItsContainerAndTheNodeButNotTheApplication(t *testing.T)
 	if status, body := r.fetchOutput(port); status != http.StatusOK || !strings.HasSuffix(body, "data") {
 		t.Errorf("after a restart: %d %q", status, body)
 	}
-	r.order(&pb.HeartbeatResponse{ApplicationsToCleanup: []*pb.ApplicationID{pb.FromApplicationID(app)}})
+	r.order(cleanUpOf(app))
 	if status, body := r.fetchOutput(port); status != http.StatusUnauthorized {
 		t.Errorf("after the application's end: %d %q", status, body)
 	}
@@ -98,7 +98,7 @@ func TestNotesGoWithTheirApplication(t *testing.T) {
 		t.Errorf("the note is %q (%v)", value, err)
 	}
 
-	r.order(&pb.HeartbeatResponse{ApplicationsToCleanup: []*pb.ApplicationID{pb.FromApplicationID(app)}})
+	r.order(cleanUpOf(app))
 	<-served.Life.Done()
 	if served.Notes.Put(t.Context(), "late", nil) == nil {
 		t.Error("a finished application took a note")

@@ -2,7 +2,6 @@ package node
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,7 +10,6 @@ import (
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
-	"github.com/bobbin-cluster/bobbin/internal/hadoop/protocol"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -94,47 +92,5 @@ func TestLaunchCutOffByARestartIsNotTheLaunchers(t *testing.T) {
 	r.node.liveContainers()[0].conclude(end)
 	if e := end.Evidence.Yarn(); e.EndedBy != yarn.EndedByBobbin || e.Reason != "node-restarted" {
 		t.Errorf("the evidence is %+v", e)
-	}
-}
-
-func (r *rig) send(id yarn.ContainerID, signal yarn.Signal) {
-	r.Helper()
-	_, err := protocol.SignalOnNode.Call(r.Context(), r.am(), &pb.SignalRequest{ContainerId: pb.FromContainerID(id), Command: pb.FromSignal(signal)})
-	must(r, err)
-}
-
-func (r *rig) launchAndAwait(source, output string) yarn.ContainerID {
-	r.Helper()
-	id := r.launch(bash(source))
-	r.await("the container to run", func() bool { return r.log(id, "stdout") == output })
-	return id
-}
-
-func TestShutdownSignalsLeaveTheStatusAndSayWhoSentThem(t *testing.T) {
-	r := limitedRig(t).startNode()
-	for _, c := range []struct {
-		trap   string
-		signal yarn.Signal
-		want   verdict
-	}{
-		{"true", yarn.SignalGraceful, verdict{143, yarn.EndedByBobbin, "graceful-shutdown"}},
-		{"trap 'exit 0' TERM", yarn.SignalGraceful, verdict{0, yarn.EndedByBobbin, "graceful-shutdown"}},
-		{"trap '' TERM", yarn.SignalForceful, verdict{137, yarn.EndedByBobbin, "forceful-shutdown"}},
-	} {
-		id := r.launchAndAwait(c.trap+"; sleep 300 & echo up; wait", "up\n")
-		r.send(id, c.signal)
-		r.mustBeEnded(id, c.want, "Sent signal "+string(c.signal))
-	}
-}
-
-func TestThreadDumpSparesWhatIsRoundTheJVM(t *testing.T) {
-	r := limitedRig(t).startNode()
-	bashPath, err := exec.LookPath("bash")
-	must(t, err, os.Symlink(bashPath, filepath.Join(r.dir, "java")))
-	// The stand-in has a JVM's name and handler. Its shell has a handler that exits, and cat has none.
-	id := r.launchAndAwait(`trap "exit 9" QUIT; `+r.dir+`/java -c 'trap "echo dump; exit" QUIT; echo up; while sleep 0.02; do :; done' | cat`, "up\n")
-	r.send(id, yarn.SignalThreadDump)
-	if r.mustBeEnded(id, succeeded); r.log(id, "stdout") != "up\ndump\n" {
-		t.Errorf("it wrote %q", r.log(id, "stdout"))
 	}
 }

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/bobbin-cluster/bobbin/internal/config"
-	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	"github.com/bobbin-cluster/bobbin/test/vm"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -51,8 +50,7 @@ func TestNoContainerIsStoppedForOthersFiles(t *testing.T) {
 	disk := r.oneDisk()
 	r.startNode()
 	// It holds much and keeps writing, but it is not what fills the disk.
-	id := r.launch(bash(`printf %8000000s >big; echo up; until [ -e ` + r.dir + `/$CONTAINER_ID ]; do printf %99s >>big; sleep 0.02; done`))
-	r.await("the container to run", func() bool { return r.log(id, "stdout") == "up\n" })
+	id := r.launchUp(`printf %8000000s >big; echo up; until [ -e ` + r.dir + `/$CONTAINER_ID ]; do printf %99s >>big; sleep 0.02; done`)
 	for percent := int64(0); percent <= 56; percent += 2 {
 		disk.fill(percent)
 		before := disk.checks.Load()
@@ -68,7 +66,7 @@ func TestSurveyKeepsDownloadsAndEndedContainersApart(t *testing.T) {
 	r.oneDisk()
 	r.startNode()
 	r.mustEnd(r.launch(bash("printf %1048576s")), 0)
-	id := r.launchAndAwait("cd ${LOCAL_DIRS#*,}; mkdir -p filecache; printf %1048576s | tee filecache/jar >blocks; echo up; sleep 100", "up\n")
+	id := r.launchUp("cd ${LOCAL_DIRS#*,}; mkdir -p filecache; printf %1048576s | tee filecache/jar >blocks; echo up; sleep 100")
 	got := r.node.surveyDisk(r.node.dirs.disks.Status().Local[0]).Applications[app]
 	if got.Shared/mebibyte != 1 || got.Inert/mebibyte != 2 || got.Containers[id].Sharing {
 		t.Errorf("got %+v", got)
@@ -84,7 +82,7 @@ func (r *rig) finishWithLogs(sequence int32) string {
 	must(r, r.tryStart(r.amOf(grant.ID.Attempt), r.sign(grant), bash(fmt.Sprintf("printf %%%ds", fakeDiskBytes/10))).err())
 	r.mustEnd(grant.ID, 0)
 	before := len(r.node.retainedLogs())
-	r.order(&pb.HeartbeatResponse{ApplicationsToCleanup: []*pb.ApplicationID{pb.FromApplicationID(id)}})
+	r.order(cleanUpOf(id))
 	r.await("its logs' retention", func() bool { return len(r.node.retainedLogs()) > before })
 	return filepath.Join(r.settings.LogDirs[0], id.String())
 }
@@ -119,7 +117,7 @@ func TestLogLimits(t *testing.T) {
 	r.settings.LogDirs = append(r.settings.LogDirs, filepath.Join(r.dir, "logs2"))
 	r.settings.Health = config.Health{LogInterval: 10 * time.Millisecond, LogDirBytes: 10_000, LogTotalBytes: 15_000}
 	r.startNode()
-	within := r.launch(bash("printf %9000s; ln -s /bin ${LOG_DIRS#*,}/link; printf %99000s >scratch; until [ -e " + r.dir + "/$CONTAINER_ID ]; do sleep 0.02; done"))
+	within := r.launch(bash("printf %9000s; ln -s /bin ${LOG_DIRS#*,}/link; printf %99000s >scratch; " + r.untilReleased()))
 	one := r.launch(bash("cd ${LOG_DIRS#*,}; mkdir deep; printf %10001s >deep/log; sleep 100"))
 	both := r.launch(bash("printf %8000s | tee ${LOG_DIRS#*,}/a >${LOG_DIRS%,*}/a; sleep 100"))
 	r.mustEnd(one, yarn.ExitLogsTooLarge, fmt.Sprintf(",containerID=%s] is logging beyond the container single log directory limit.\n"+

@@ -2,21 +2,18 @@ package node
 
 import (
 	"fmt"
-	"log/slog"
-	"os"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/bobbin-cluster/bobbin/internal/config"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/protocol"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
-// evidenceSoFar asks as an RM or an AM does, of a container that is live or has just ended.
-func (r *rig) evidenceSoFar(id yarn.ContainerID) *yarn.Evidence {
+// evidenceOf asks as an RM or an AM does, of a container that is live or has just ended.
+func (r *rig) evidenceOf(id yarn.ContainerID) *yarn.Evidence {
 	r.Helper()
 	reply, err := protocol.GetContainerStatuses.Call(r.Context(), r.am(), &pb.ContainerIDs{ContainerId: ids(id)})
 	must(r, err, protocol.FirstFailure(reply.GetFailedRequests()))
@@ -30,7 +27,7 @@ func TestEvidenceHasTheCommandAndItsEmptyVariables(t *testing.T) {
 		Environment: map[string]string{"SET": "private"},
 	})
 	r.mustEnd(id, exitNotFound, "empty on node")
-	e := r.evidenceSoFar(id)
+	e := r.evidenceOf(id)
 	if e.Command != "{{NO_JAVA}}/no/java -Xmx1g --password *** $SET 2><LOG_DIR>/stderr" || !slices.Equal(e.EmptyVariables, []string{"NO_JAVA"}) {
 		t.Errorf("got %+v", e)
 	}
@@ -46,7 +43,7 @@ func TestOnlyAFailureKeepsClues(t *testing.T) {
 	failed, succeeded := r.idle(fmt.Sprintf(`yes | head -c %d >&2; `, 4*glanceBytes)+complain+"exit 3"), r.idle(complain+"exit 0")
 	kill()
 	r.startDaemon()
-	if e := r.evidenceSoFar(failed); e.EndedBy != "" || e.Logs != nil {
+	if e := r.evidenceOf(failed); e.EndedBy != "" || e.Logs != nil {
 		t.Errorf("while it runs: %+v", e)
 	}
 	r.release(failed)
@@ -54,10 +51,10 @@ func TestOnlyAFailureKeepsClues(t *testing.T) {
 	r.mustEnd(failed, 3)
 	r.mustEnd(succeeded, 0)
 
-	if e := r.evidenceSoFar(succeeded); e.Logs != nil || !strings.HasSuffix(e.Command, "exit 0") {
+	if e := r.evidenceOf(succeeded); e.Logs != nil || !strings.HasSuffix(e.Command, "exit 0") {
 		t.Errorf("after a success: %+v", e)
 	}
-	found := r.evidenceSoFar(failed).Logs
+	found := r.evidenceOf(failed).Logs
 	if found.Finished || len(found.Clues) != 1 || found.Clues[0].Offset != 4*glanceBytes || found.Clues[0].Thread != "main" {
 		t.Errorf("after a failure: %+v", found)
 	}
@@ -70,7 +67,7 @@ func TestProcessesShowNoSecrets(t *testing.T) {
 	id := r.idle("true --password hush")
 	var processes []yarn.ProcessShare
 	r.await("a sample of the shell", func() bool {
-		processes = r.evidenceSoFar(id).Processes
+		processes = r.evidenceOf(id).Processes
 		return strings.Contains(fmt.Sprint(processes), "--password")
 	})
 	if strings.Contains(fmt.Sprint(processes), "hush") {
@@ -84,38 +81,8 @@ func TestTheEndOfALogShowsNoSecrets(t *testing.T) {
 	id := r.launch(&pb.LaunchContext{Command: []string{
 		fmt.Sprintf(`printf 'token=hushhush\n%%%ds\nERROR password=hush\n' '' > <LOG_DIR>/stderr; exit 1`, tailBytes-28),
 	}})
-	r.mustEnd(id, 1, "ERROR password=***")
-	reply, err := protocol.GetContainerStatuses.Call(r.Context(), r.am(), &pb.ContainerIDs{ContainerId: ids(id)})
-	must(t, err)
-	if said := fmt.Sprint(reply.Status[0].GetDiagnostics(), reply.Status[0].Evidence.Yarn().Logs); strings.Contains(said, "hush") {
+	end := r.mustEnd(id, 1, "ERROR password=***")
+	if said := fmt.Sprint(end.Diagnostics, r.evidenceOf(id).Logs); strings.Contains(said, "hush") {
 		t.Errorf("got %s", said)
-	}
-}
-
-func TestWarningsOfAddresses(t *testing.T) {
-	const tracker, own = "yarn.resourcemanager.resource-tracker.address=", "yarn.nodemanager.hostname="
-	for _, c := range []struct{ rm, host, want string }{
-		{"", "localhost", "set yarn.resourcemanager.hostname"},
-		{"192.0.2.1:8031", "localhost", "set yarn.nodemanager.hostname"},
-		{"192.0.2.1:8031", "127.0.1.1", "set yarn.nodemanager.hostname"},
-		{"192.0.2.1:8031", "192.0.2.2", ""},
-		{"127.0.0.1:8031", "localhost", ""},
-	} {
-		dir := t.TempDir()
-		must(t, os.WriteFile(dir+"/core-site.xml", []byte("<configuration/>"), 0o600))
-		overrides := []string{own + c.host, "bobbin.security.trust-network=true", "bobbin.state.dir=" + dir}
-		if c.rm != "" {
-			overrides = append(overrides, tracker+c.rm)
-		}
-		loaded, err := config.Load(config.Options{Dir: dir, Overrides: overrides})
-		must(t, err)
-		settings, err := loaded.Node()
-		must(t, err)
-		var log strings.Builder
-		warnOfAddresses(t.Context(), slog.New(slog.NewTextHandler(&log, nil)), settings) // which dials nothing
-		got := log.String()
-		if !strings.Contains(got, c.want) || (c.want != "") != strings.Contains(got, "core-site.xml in "+dir) {
-			t.Errorf("%+v: got %q", c, got)
-		}
 	}
 }

@@ -2,13 +2,11 @@ package node
 
 import (
 	"bufio"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -79,23 +77,6 @@ type rig struct {
 	rm     fakeRM
 }
 
-// fakeRM is what the ResourceManager holds and has seen. Its interval is an
-// hour, so a test that hears of a change has heard of it at once.
-type fakeRM struct {
-	identifier          int64
-	containerKey, nmKey token.Key
-	interval            time.Duration
-	// onHeartbeat sees each heartbeat first, and may replace the reply.
-	onHeartbeat func(*pb.HeartbeatRequest) (*pb.HeartbeatResponse, error)
-	orders      *pb.HeartbeatResponse // go out with the next reply
-	registerErr error
-
-	registrations []*pb.RegisterNodeRequest
-	heartbeats    []*pb.HeartbeatRequest
-	ends          map[yarn.ContainerID][]yarn.ContainerStatus
-	unregistered  bool
-}
-
 func must(t testing.TB, errs ...error) {
 	t.Helper()
 	if err := errors.Join(errs...); err != nil {
@@ -133,70 +114,6 @@ func newRig(t *testing.T) *rig {
 	return r
 }
 
-func wireKey(key token.Key) *pb.MasterKey { return &pb.MasterKey{KeyId: &key.ID, Bytes: key.Secret} }
-
-func (r *rig) serveTracker() {
-	listener, err := net.Listen("tcp", r.settings.TrackerAddresses[0].String())
-	must(r, err)
-	if address := &r.settings.TrackerAddresses[0]; address.Port == 0 { // a running node reads it
-		address.Port = listener.Addr().(*net.TCPAddr).Port
-	}
-	server := ipc.NewServer(ipc.ServerConfig{Logger: slog.New(slog.DiscardHandler)})
-	protocol.RegisterNode.Handle(server, func(_ context.Context, _ ipc.Caller, request *pb.RegisterNodeRequest) (*pb.RegisterNodeResponse, error) {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		if r.rm.registrations = append(r.rm.registrations, request); r.rm.registerErr != nil {
-			return nil, r.rm.registerErr
-		}
-		return &pb.RegisterNodeResponse{
-			RmIdentifier: new(r.rm.identifier), ContainerTokenMasterKey: wireKey(r.rm.containerKey), NmTokenMasterKey: wireKey(r.rm.nmKey),
-		}, nil
-	})
-	protocol.Heartbeat.Handle(server, func(_ context.Context, _ ipc.Caller, request *pb.HeartbeatRequest) (*pb.HeartbeatResponse, error) {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		return r.rm.heartbeat(request)
-	})
-	protocol.UnregisterNode.Handle(server, func(context.Context, ipc.Caller, *pb.UnregisterNodeRequest) (*pb.Empty, error) {
-		r.with(func(rm *fakeRM) { rm.unregistered = true })
-		return &pb.Empty{}, nil
-	})
-	r.server = server
-	go server.Serve(listener) //nolint:errcheck // Close awaits it
-}
-
-func (rm *fakeRM) heartbeat(request *pb.HeartbeatRequest) (*pb.HeartbeatResponse, error) {
-	rm.heartbeats = append(rm.heartbeats, request)
-	if rm.onHeartbeat != nil {
-		if reply, err := rm.onHeartbeat(request); reply != nil || err != nil {
-			return reply, err
-		}
-	}
-	for _, status := range pb.Map(request.NodeStatus.ContainersStatuses, (*pb.ContainerStatus).Yarn) {
-		if status.State == yarn.ContainerComplete {
-			rm.ends[status.ID] = append(rm.ends[status.ID], status)
-		}
-	}
-	reply := &pb.HeartbeatResponse{}
-	if rm.orders != nil {
-		reply, rm.orders = rm.orders, nil
-	}
-	reply.ResponseId, reply.NextHeartBeatInterval = new(request.NodeStatus.GetResponseId()+1), new(rm.interval.Milliseconds())
-	if request.LastKnownContainerTokenMasterKey.GetKeyId() != rm.containerKey.ID {
-		reply.ContainerTokenMasterKey = wireKey(rm.containerKey)
-	}
-	if request.LastKnownNmTokenMasterKey.GetKeyId() != rm.nmKey.ID {
-		reply.NmTokenMasterKey = wireKey(rm.nmKey)
-	}
-	return reply, nil
-}
-
-func (r *rig) with(do func(*fakeRM)) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	do(&r.rm)
-}
-
 func (r *rig) await(what string, done func() bool) {
 	r.Helper()
 	for deadline := time.Now().Add(r.patience); !done(); time.Sleep(2 * time.Millisecond) {
@@ -204,28 +121,6 @@ func (r *rig) await(what string, done func() bool) {
 			r.Fatal("still waiting for ", what)
 		}
 	}
-}
-
-func (r *rig) awaitRM(what string, done func(*fakeRM) bool) {
-	r.Helper()
-	r.await(what, func() (ok bool) {
-		r.with(func(rm *fakeRM) { ok = done(rm) })
-		return ok
-	})
-}
-
-// order returns once the node has acted on a reply. It needs a short interval.
-func (r *rig) order(orders *pb.HeartbeatResponse) {
-	r.Helper()
-	var before int
-	r.with(func(rm *fakeRM) { rm.orders, before = orders, len(rm.heartbeats) })
-	r.awaitRM("two heartbeats", func(rm *fakeRM) bool { return len(rm.heartbeats) >= before+2 })
-}
-
-// lively shortens the heartbeat interval, for a test in which the RM speaks first.
-func (r *rig) lively() *rig {
-	r.rm.interval = 5 * time.Millisecond
-	return r
 }
 
 func (r *rig) startNode() *rig { return r.startWith(Options{RunAsCaller: true}) }
@@ -332,6 +227,11 @@ func (r *rig) tryStop(am *ipc.Client, id yarn.ContainerID) refusal {
 	return refusal{err, protocol.FirstFailure(reply.GetFailedRequests())}
 }
 
+func (r *rig) trySignal(am *ipc.Client, id yarn.ContainerID, signal yarn.Signal) error {
+	_, err := protocol.SignalOnNode.Call(r.Context(), am, &pb.SignalRequest{ContainerId: pb.FromContainerID(id), Command: pb.FromSignal(signal)})
+	return err
+}
+
 func (r *rig) status(am *ipc.Client, id yarn.ContainerID) (yarn.ContainerStatus, refusal) {
 	reply, err := protocol.GetContainerStatuses.Call(r.Context(), am, &pb.ContainerIDs{ContainerId: ids(id)})
 	if len(reply.GetStatus()) == 1 {
@@ -353,12 +253,29 @@ func (r *rig) launch(launch *pb.LaunchContext) yarn.ContainerID {
 	return grant.ID
 }
 
+// awaitUp waits for a container to print "up".
+func (r *rig) awaitUp(id yarn.ContainerID) {
+	r.Helper()
+	r.await(id.String()+" to run", func() bool { return r.log(id, "stdout") == "up\n" })
+}
+
+// launchUp returns once source has printed "up".
+func (r *rig) launchUp(source string) yarn.ContainerID {
+	r.Helper()
+	id := r.launch(bash(source))
+	r.awaitUp(id)
+	return id
+}
+
 // idle starts a container that runs until it is released, and then runs then.
 func (r *rig) idle(then string) yarn.ContainerID {
 	r.Helper()
-	id := r.launch(bash(`echo up; until [ -e ` + r.dir + `/$CONTAINER_ID ]; do sleep 0.02; done; ` + then))
-	r.await("the container to run", func() bool { return r.log(id, "stdout") == "up\n" })
-	return id
+	return r.launchUp("echo up; " + r.untilReleased() + "; " + then)
+}
+
+// untilReleased is a command that waits for [rig.release].
+func (r *rig) untilReleased() string {
+	return "until [ -e " + r.dir + "/$CONTAINER_ID ]; do sleep 0.02; done"
 }
 
 func (r *rig) release(id yarn.ContainerID) {

@@ -99,7 +99,7 @@ func (r *keyringRig) awaitShown(names ...string) {
 func (r *keyringRig) awaitKeptAlive(want bool) {
 	r.Helper()
 	r.awaitRM("a change in the list to keep alive", func(rm *fakeRM) bool {
-		ids := pb.Map(rm.heartbeats[len(rm.heartbeats)-1].NodeStatus.KeepAliveApplications, (*pb.ApplicationID).Yarn)
+		ids := pb.Map(rm.lastHeartbeat().KeepAliveApplications, (*pb.ApplicationID).Yarn)
 		return slices.Contains(ids, app) == want
 	})
 }
@@ -155,7 +155,7 @@ func TestUploadIsGivenUpForWantOfAToken(t *testing.T) {
 	must(t, r.node.Close())
 	r.startNode()
 	r.with(func(rm *fakeRM) {
-		if reports := rm.registrations[len(rm.registrations)-1].LogAggregationReportsForApps; !hasReport(reports, "FAILED", "given up") {
+		if reports := rm.lastRegistration().LogAggregationReportsForApps; !hasReport(reports, "FAILED", "given up") {
 			t.Errorf("the next node reports %v", reports)
 		}
 	})

@@ -36,7 +36,7 @@ func (a *audit) attach(rm *fakeRM) {
 		rm.heartbeats = nil // too large to keep
 		if a.running == nil {
 			a.running = map[yarn.ContainerID]bool{}
-			for _, found := range rm.registrations[len(rm.registrations)-1].ContainerStatuses {
+			for _, found := range rm.lastRegistration().ContainerStatuses {
 				a.running[found.ContainerId.Yarn()] = true
 			}
 		}
@@ -158,7 +158,7 @@ func recoverLargeStore(t *testing.T, scale int) (peakRSS uint64) {
 		must(t, r.tryStart(am, r.sign(grant), padded(source)).err())
 	}
 	for _, id := range live {
-		r.await("the containers to run", func() bool { return r.log(id, "stdout") == "up\n" })
+		r.awaitUp(id)
 	}
 	kill()
 

@@ -2,15 +2,11 @@ package node
 
 import (
 	"fmt"
-	"net/http"
 	"net/url"
 	"os"
-	"os/user"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
-	"testing/fstest"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -129,102 +125,32 @@ func TestEndings(t *testing.T) {
 	must(t, os.Remove(filepath.Join(r.dir, "gone")))
 	r.mustEnd(r.launch(missing), yarn.ExitInvalid, r.id.String(), "file:"+r.dir+"/gone does not exist")
 
-	id = r.launch(bash(`trap "exit 0" TERM; echo up; sleep 300`))
-	r.await("the container to run", func() bool { return r.log(id, "stdout") != "" })
+	id = r.launchUp(`trap "exit 0" TERM; echo up; sleep 300`)
 	must(t, r.tryStop(r.am(), id).err())
 	r.mustEnd(id, yarn.ExitKilledByAM, "Container killed by the ApplicationMaster.")
 	must(t, r.tryStop(r.am(), id).err())
 }
 
-func TestStopBeforeLaunch(t *testing.T) {
-	r := newRig(t).startNode()
-	r.idle("")
+// holdLaunches keeps the next containers of app, which the node must have, from starting.
+func (r *rig) holdLaunches() (resume func()) {
 	r.node.mu.Lock()
 	shared := r.node.applications[app]
 	r.node.mu.Unlock()
+	shared.setup.Lock()
+	return shared.setup.Unlock
+}
 
-	shared.setup.Lock() // holds the next container back
+func TestStopBeforeLaunch(t *testing.T) {
+	r := newRig(t).startNode()
+	r.idle("")
+	resume := r.holdLaunches()
 	id := r.launch(bash("echo ran"))
 	refused := r.tryStop(r.am(), id)
-	shared.setup.Unlock()
+	resume()
 	must(t, refused.err())
 	r.mustEnd(id, yarn.ExitKilledByAM, "killed before being launched")
 	if r.log(id, "stdout") != "" {
 		t.Error("the container ran")
-	}
-}
-
-func rootRig(t *testing.T) (r *rig, nobody *user.User) {
-	if os.Geteuid() != 0 {
-		t.Skip("only root can start containers as another user")
-	}
-	nobody, err := user.Lookup("nobody")
-	must(t, err)
-	return newRig(t).lively(), nobody
-}
-
-func TestRootNodeRunsContainersAsTheLocalUser(t *testing.T) {
-	r, nobody := rootRig(t)
-	r.startWith(Options{})
-	precious := filepath.Join(r.dir, "precious")
-	must(t, os.Mkdir(precious, 0o700), os.WriteFile(filepath.Join(precious, "file"), []byte("root's secret"), 0o600))
-
-	id := r.launch(r.withFile(bash(`
-		id -u; id -G; cat input
-		echo 'exited 0 false' >>`+r.dir+`/state/processes/$CONTAINER_ID/status || echo cannot forge
-		kill -9 $PPID || echo cannot kill
-		mv $LOG_DIRS $LOG_DIRS.old || mv ${PWD%/*} ${PWD%/*}.old || echo cannot swap
-		ln -sf `+precious+`/file $LOG_DIRS/stderr
-		ln -s `+precious+` ../filecache/link; work=$PWD; cd ..; mv $work moved; ln -s `+precious+` $work
-		exit 3`), "input", "input\n", 0o644))
-	end := r.mustEnd(id, 3)
-	if got, want := r.log(id, "stdout"), nobody.Uid+"\n"+nobody.Gid+"\ninput\ncannot forge\ncannot kill\ncannot swap\n"; got != want {
-		t.Errorf("got %q, want %q", got, want)
-	}
-	if told := end.Diagnostics + r.log(id, "stderr"); strings.Contains(told, "root's secret") {
-		t.Errorf("a link was followed: %s", told)
-	}
-	r.mustEnd(r.launch(r.withFile(bash("true"), "private", "", 0o600)), yarn.ExitInvalid, "permission denied")
-
-	r.order(&pb.HeartbeatResponse{ApplicationsToCleanup: []*pb.ApplicationID{pb.FromApplicationID(app)}})
-	r.awaitNo("local*/usercache/ann/appcache/*")
-	if _, err := os.Stat(filepath.Join(precious, "file")); err != nil {
-		t.Errorf("a link was followed: %v", err)
-	}
-}
-
-func TestRootNodeRunsContainersAsTheSubmitterButNeverAsRoot(t *testing.T) {
-	r, nobody := rootRig(t)
-	r.settings.LocalUser = "root"
-	if _, err := Start(Options{Settings: r.settings}); err == nil || !strings.Contains(err.Error(), "local-user") {
-		t.Fatalf("root as the local user: %v", err)
-	}
-	r.settings.LimitUsers = false
-	r.startWith(Options{})
-	as := func(user string, sequence int32) yarn.ContainerID {
-		grant := r.grant()
-		grant.User, grant.ID.Attempt.Application.Sequence = user, sequence
-		must(t, r.tryStart(r.amOf(grant.ID.Attempt), r.sign(grant), bash("id -u")).err())
-		return grant.ID
-	}
-	id := as("nobody", 1)
-	if r.mustEnd(id, 0); r.log(id, "stdout") != nobody.Uid+"\n" {
-		t.Errorf("ran as %s", r.log(id, "stdout"))
-	}
-	r.mustEnd(as("root", 2), yarn.ExitInvalid, "never run as root")
-	r.mustEnd(as("no-such-user", 3), yarn.ExitInvalid, "no-such-user")
-}
-
-func TestLoopbackNodeRefusesForeignHosts(t *testing.T) {
-	r := newRig(t).startNode()
-	path := "/node/containerlogs/" + r.idle("").String() + "/ann/stdout"
-	for host, want := range map[string]int{
-		"localhost:1": http.StatusOK, "[::1]:1": http.StatusOK, "127.0.0.2": http.StatusOK,
-		"example.com": http.StatusForbidden, "127.0.0.1.example.com:8042": http.StatusForbidden,
-	} {
-		if got, _ := r.get(path, host); got != want {
-			t.Errorf("Host %s: got %d, want %d", host, got, want)
-		}
 	}
 }
 
@@ -240,34 +166,6 @@ func TestAddOpensFollowsTheNodesJava(t *testing.T) {
 			if got := (script{host: readHostEnvironment(config.Node{})}).expand("<ADD_OPENS>"); got != want {
 				t.Errorf("Java %s, with JAVA_HOME and PATH %q: got %q", version, env, got)
 			}
-		}
-	}
-}
-
-func TestMeasuringTheMachine(t *testing.T) {
-	file := func(text string) *fstest.MapFile { return &fstest.MapFile{Data: []byte(text)} }
-	root := fstest.MapFS{"proc/meminfo": file("MemTotal:       16777216 kB\nMemFree: 1 kB\n")}
-	check := func(want yarn.Resources) {
-		t.Helper()
-		if got, err := measureMachine(root); got != want || err != nil {
-			t.Errorf("got %v, %v; want %v", got, err, want)
-		}
-	}
-	check(yarn.Resources{MemoryMiB: 16384, VCores: int32(runtime.NumCPU())})
-	root["proc/self/cgroup"] = file("1:name=systemd:/old\n0::/a/b\n")
-	root["sys/fs/cgroup/a/b/memory.max"] = file("max\n")
-	root["sys/fs/cgroup/a/memory.max"] = file("4294967296\n")
-	root["sys/fs/cgroup/cpu.max"] = file("50000 100000\n")
-	check(yarn.Resources{MemoryMiB: 4096, VCores: 1})
-
-	res := func(mib int64, vcores int32) yarn.Resources { return yarn.Resources{MemoryMiB: mib, VCores: vcores} }
-	for _, c := range [][3]yarn.Resources{
-		{res(0, 0), res(5000, 2), res(4000, 2)},
-		{res(0, 0), res(256<<10, 64), res(248<<10, 62)},
-		{res(9000, 0), res(5000, 8), res(9000, 7)},
-	} {
-		if got := offer(c[0], c[1]); got != c[2] {
-			t.Errorf("told %v on %v: offers %v, want %v", c[0], c[1], got, c[2])
 		}
 	}
 }

@@ -1,9 +1,7 @@
 package node
 
 import (
-	"bytes"
 	"fmt"
-	"log/slog"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,7 +13,6 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/internal/config"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
-	"github.com/bobbin-cluster/bobbin/internal/hadoop/protocol"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/token"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -52,15 +49,7 @@ func (r *rig) resizeTo(grant *token.Container, size yarn.Resources) {
 	r.Helper()
 	grant.Resources = size
 	grant.Version++
-	reply, err := protocol.UpdateContainers.Call(r.Context(), r.am(), &pb.UpdateContainersRequest{UpdateContainerToken: []*pb.Token{pb.FromToken(r.sign(*grant))}})
-	must(r, err, protocol.FirstFailure(reply.GetFailedRequests()))
-}
-
-func (r *rig) evidenceOf(id yarn.ContainerID) *yarn.Evidence {
-	r.Helper()
-	reply, err := protocol.GetContainerStatuses.Call(r.Context(), r.am(), &pb.ContainerIDs{ContainerId: ids(id)})
-	must(r, err, protocol.FirstFailure(reply.GetFailedRequests()))
-	return reply.Status[0].Evidence.Yarn()
+	must(r, r.tryResize(r.am(), r.sign(*grant)).err())
 }
 
 // awaitBuffer waits for a sample of a container that is holding 64 MiB.
@@ -171,8 +160,8 @@ func TestAddressSpaceCountsOnlyWhereTheSiteSaysSo(t *testing.T) {
 
 // checkResize holds in both modes.
 func (r *rig) checkResize() {
-	grant := r.launchSized(32, `echo up; until [ -e `+r.dir+`/$CONTAINER_ID ]; do sleep 0.02; done; `+holding(64))
-	r.await("the container to run", func() bool { return r.log(grant.ID, "stdout") != "" })
+	grant := r.launchSized(32, `echo up; `+r.untilReleased()+`; `+holding(64))
+	r.awaitUp(grant.ID)
 	r.resizeTo(&grant, yarn.Resources{MemoryMiB: 1300, VCores: 7})
 	r.release(grant.ID)
 	r.awaitBuffer(grant.ID)
@@ -182,13 +171,10 @@ func (r *rig) checkResize() {
 	r.resizeTo(&grant, yarn.Resources{MemoryMiB: 48, VCores: 1})
 	r.mustBeEnded(grant.ID, overPhysical, " of 48 MB physical", `\(dd\)`)
 
-	r.node.mu.Lock()
-	shared := r.node.applications[app]
-	r.node.mu.Unlock()
-	shared.setup.Lock() // holds the next container back
+	resume := r.holdLaunches()
 	grant = r.launchSized(16, holding(64))
 	r.resizeTo(&grant, size)
-	shared.setup.Unlock()
+	resume()
 	r.awaitBuffer(grant.ID)
 	must(r, r.tryStop(r.am(), grant.ID).err())
 	r.mustEnd(grant.ID, yarn.ExitKilledByAM)
@@ -199,7 +185,7 @@ func TestLimitFollowsAResize(t *testing.T) { limitedRig(t).startNode().checkResi
 func TestEvidenceAndLimitSurviveTheNode(t *testing.T) {
 	r := limitedRig(t)
 	kill := r.startDaemon()
-	wait := `until [ -e ` + r.dir + `/$CONTAINER_ID ]; do sleep 0.02; done; `
+	wait := r.untilReleased() + `; `
 	ends, grows := r.launchSized(128, holding(64)+" & "+wait).ID, r.launchSized(64, "echo up; "+wait+runaway).ID
 	r.awaitBuffer(ends)
 	launched, seen := r.evidenceOf(ends).Launched, time.Now()
@@ -216,20 +202,4 @@ func TestEvidenceAndLimitSurviveTheNode(t *testing.T) {
 	}
 	r.release(grows)
 	r.mustBeEnded(grows, overPhysical)
-}
-
-func TestNodeWarnsWhenToldMoreThanItHas(t *testing.T) {
-	machine := yarn.Resources{MemoryMiB: 16384, VCores: 8}
-	for told, want := range map[yarn.Resources]string{
-		{}:                 "^$",
-		machine:            "^$",
-		{MemoryMiB: 32768}: "^.*WARN.*resource.memory-mb offered-mib=32768 machine-mib=16384\n$",
-		{VCores: 9}:        "^.*WARN.*resource.cpu-vcores offered=9 machine=8\n$",
-	} {
-		var log bytes.Buffer
-		warnOfExcess(slog.New(slog.NewTextHandler(&log, nil)), told, machine)
-		if !regexp.MustCompile(want).Match(log.Bytes()) {
-			t.Errorf("told %v: %s", told, &log)
-		}
-	}
 }

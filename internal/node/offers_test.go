@@ -13,11 +13,6 @@ import (
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
-func (r *rig) lastRegistration() (request *pb.RegisterNodeRequest) {
-	r.with(func(rm *fakeRM) { request = rm.registrations[len(rm.registrations)-1] })
-	return request
-}
-
 func TestTypesAndLabelsOutliveTheNode(t *testing.T) {
 	r := newRig(t)
 	r.settings.Resources = yarn.Resources{MemoryMiB: 4096, VCores: 8, Custom: "disk=5000000000,yarn.io/gpu=2"}
@@ -25,10 +20,10 @@ func TestTypesAndLabelsOutliveTheNode(t *testing.T) {
 	grant := r.grant()
 	grant.Resources.Custom, grant.Label = "yarn.io/gpu=1", "fast"
 	must(t, r.tryStart(r.am(), r.sign(grant), bash("echo up; sleep 600")).err())
-	r.await("the container to run", func() bool { return r.log(grant.ID, "stdout") == "up\n" })
+	r.awaitUp(grant.ID)
 	kill()
 
-	hello := r.startNode().lastRegistration()
+	hello := r.startNode().registration()
 	if hello.Resource.Yarn() != r.settings.Resources || hello.NodeLabels != nil || len(hello.ContainerStatuses) != 1 {
 		t.Fatalf("registered with %v", hello)
 	}
@@ -51,8 +46,8 @@ func TestAnOverrideSetsAVCoresWorthAndIsRepeated(t *testing.T) {
 	if after := r.node.limits.cgroupOf(size).Cores; after != before/2 || after == 0 {
 		t.Errorf("with twice the vcores, a container's cap went from %v to %v", before, after)
 	}
-	r.order(&pb.HeartbeatResponse{NodeAction: pb.NodeAction_NODE_ACTION_RESYNC.Enum()})
-	if got := r.lastRegistration().Resource.Yarn(); got != override {
+	r.order(resync())
+	if got := r.registration().Resource.Yarn(); got != override {
 		t.Errorf("registered again with %v", got)
 	}
 }
@@ -74,7 +69,7 @@ func labelIn(m *pb.NodeLabels) string {
 func TestALabelFromTheSettingsIsRepeated(t *testing.T) {
 	r := newRig(t).lively()
 	r.settings.Label = config.OwnLabel{Reported: true, Name: "gpu", Resync: time.Millisecond}
-	if got := labelIn(r.startNode().lastRegistration().NodeLabels); got != "gpu" {
+	if got := labelIn(r.startNode().registration().NodeLabels); got != "gpu" {
 		t.Errorf("registered with the label %q", got)
 	}
 	r.awaitRM("the label again", func(rm *fakeRM) bool { return slices.Contains(rm.labelsTold(), "gpu") })
@@ -90,7 +85,7 @@ func TestALabelFollowsItsScript(t *testing.T) {
 	}
 	set("echo NODE_PARTITION:early; echo noise; echo ' NODE_PARTITION:gpu\r'")
 	r.settings.Label = config.OwnLabel{Reported: true, Resync: time.Hour, Script: script, Args: []string{step}, Interval: time.Millisecond, Timeout: time.Minute}
-	if got := labelIn(r.startNode().lastRegistration().NodeLabels); got != "gpu" {
+	if got := labelIn(r.startNode().registration().NodeLabels); got != "gpu" {
 		t.Errorf("registered with the label %q", got)
 	}
 

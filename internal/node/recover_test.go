@@ -300,7 +300,7 @@ func TestUnknownApplicationsDirectoriesGoWhenTheRMSaysSo(t *testing.T) {
 			t.Errorf("the node asks about %v", listed)
 		}
 	})
-	r.order(&pb.HeartbeatResponse{ApplicationsToCleanup: pb.Map([]yarn.ApplicationID{linked, retained, over}, pb.FromApplicationID)})
+	r.order(cleanUpOf(linked, retained, over))
 	r.awaitNo("local*/usercache/bob/appcache/" + over.String())
 	r.awaitNo("logs/" + over.String())
 	must(t, r.node.Close())

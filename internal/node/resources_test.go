@@ -1,23 +1,23 @@
 package node
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
-	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
+	"github.com/bobbin-cluster/bobbin/internal/config"
+	"github.com/bobbin-cluster/bobbin/internal/node/records"
 	"github.com/bobbin-cluster/bobbin/internal/store"
-	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
 func TestEvictionSparesWhatARecoveredContainerUses(t *testing.T) {
 	r := newRig(t).lively()
 	kill := r.startDaemon()
 	r.mustEnd(r.launch(r.withFile(bash("true"), "unused", "", 0o644)), 0)
-	id := r.launch(r.withFile(bash(`echo up; until [ -e `+r.dir+`/$CONTAINER_ID ]; do sleep 0.02; done; cat used`), "used", "still here", 0o644))
-	r.await("the container to run", func() bool { return r.log(id, "stdout") == "up\n" })
+	id := r.launch(r.withFile(bash(`echo up; `+r.untilReleased()+`; cat used`), "used", "still here", 0o644))
+	r.awaitUp(id)
 	kill()
 
 	must(t, os.MkdirAll(filepath.Join(r.settings.LocalDirs[0], "nmPrivate/staging/half/copy"), 0o700))
@@ -34,8 +34,7 @@ func TestEvictionSparesWhatARecoveredContainerUses(t *testing.T) {
 
 func TestACacheLeftByAStoppedNodeIsEvictedToItsTarget(t *testing.T) {
 	r := newRig(t)
-	db, err := store.Open(filepath.Join(r.settings.StateDir, "state.db"), storeFormat)
-	must(t, err)
+	db := r.openStore()
 	seedCache(t, r.settings, db, 100)
 	must(t, db.Close())
 	r.settings.Cache.CleanupInterval, r.settings.Cache.TargetBytes = 5*time.Millisecond, 10*seededBytes
@@ -45,28 +44,26 @@ func TestACacheLeftByAStoppedNodeIsEvictedToItsTarget(t *testing.T) {
 	})
 }
 
-func TestRootNodeHonoursContainerExecutorRules(t *testing.T) {
-	r, _ := rootRig(t)
-	r.settings.ConfDir = t.TempDir()
-	must(t, os.WriteFile(filepath.Join(r.settings.ConfDir, "container-executor.cfg"), []byte("banned.users=nobody\r\n"), 0o400))
-	if _, err := Start(Options{Settings: r.settings}); err == nil || !strings.Contains(err.Error(), "local-user: Requested user nobody is banned") {
-		t.Fatalf("a banned local user: %v", err)
-	}
-	r.settings.LimitUsers = false
-	r.startWith(Options{})
-	grant := r.grant()
-	grant.User = "nobody"
-	must(t, r.tryStart(r.am(), r.sign(grant), bash("true")).err())
-	r.mustEnd(grant.ID, yarn.ExitInvalid, "Requested user nobody is banned", "container-executor.cfg")
-}
+// seededBytes is what the index says of each seeded resource.
+const seededBytes = 4096
 
-func TestRootNodeDeletesClosedDirectories(t *testing.T) {
-	r, _ := rootRig(t)
-	r.settings.LogRetention = 0
-	r.startWith(Options{})
-	r.mustEnd(r.launch(bash(`for d in . .. $LOG_DIRS; do mkdir -p $d/a/b; touch $d/a/b/f; chmod 0 $d/a/b $d/a; done; chmod 0 ..`)), 0)
-	r.awaitNo("local*/usercache/ann/appcache/*/container_*")
-	r.order(&pb.HeartbeatResponse{ApplicationsToCleanup: []*pb.ApplicationID{pb.FromApplicationID(app)}})
-	r.awaitNo("local*/usercache/ann/appcache/*")
-	r.awaitNo("logs/*")
+// seedCache leaves count public resources, on disk and in the index, as a stopped node would have.
+func seedCache(t testing.TB, settings config.Node, db *store.DB, count int) {
+	t.Helper()
+	var batch []store.Change
+	began := time.Now().Add(-time.Hour)
+	for i := range count {
+		hash := fmt.Sprintf("%03x%029x", i*4096/count, i) // in key order, which commits fastest
+		name, disk := filepath.Join("filecache", hash[:3], hash[3:]), settings.LocalDirs[i%len(settings.LocalDirs)]
+		dir := filepath.Join(disk, name)
+		if os.Mkdir(dir, 0o755) != nil {
+			must(t, os.MkdirAll(dir, 0o755))
+		}
+		must(t, os.WriteFile(filepath.Join(dir, "lib.jar"), nil, 0o555))
+		batch = append(batch, put("cache/"+name+":"+disk, &records.CachedCopy{Bytes: seededBytes, UsedNanos: began.UnixNano() + int64(i)}))
+		if len(batch) == 10_000 || i == count-1 {
+			must(t, db.Commit(batch...))
+			batch = nil
+		}
+	}
 }

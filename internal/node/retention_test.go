@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -16,9 +15,9 @@ func TestANodeSaysWhyItDeletedLogsEarly(t *testing.T) {
 	r.startNode()
 	id := r.launch(bash("head -c 100000 /dev/urandom > $LOG_DIRS/out"))
 	r.mustEnd(id, yarn.ExitSuccess)
-	r.order(&pb.HeartbeatResponse{ApplicationsToCleanup: []*pb.ApplicationID{pb.FromApplicationID(attempt.Application)}})
+	r.order(cleanUpOf(app))
 	r.await("the logs to be retained", func() bool { return len(r.node.retainedLogs()) == 1 })
-	for _, path := range []string{"/ws/v1/node/apps?state=FINISHED", "/ws/v1/node/apps/" + attempt.Application.String()} {
+	for _, path := range []string{"/ws/v1/node/apps?state=FINISHED", "/ws/v1/node/apps/" + app.String()} {
 		if _, body := r.get(path, "localhost"); !strings.Contains(body, `"state":"FINISHED","user":"`+r.grant().User+`"`) {
 			t.Errorf("%s: %s", path, body)
 		}

@@ -143,7 +143,7 @@ func TestKeyRolls(t *testing.T) {
 	r.mustBe(r.tryStop(oldAM(2), grant.ID).call, "$InvalidToken", "generated illegally")
 	must(t, r.tryStop(oldAM(1), grant.ID).err())
 
-	r.order(&pb.HeartbeatResponse{ApplicationsToCleanup: []*pb.ApplicationID{pb.FromApplicationID(app)}})
+	r.order(cleanUpOf(app))
 	r.mustBe(r.tryStop(oldAM(1), grant.ID).call, "$InvalidToken", "generated illegally")
 }
 

@@ -20,13 +20,6 @@ import (
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
-func (rm *fakeRM) lastHeartbeat() *pb.NodeStatus {
-	if len(rm.heartbeats) == 0 {
-		return nil
-	}
-	return rm.heartbeats[len(rm.heartbeats)-1].NodeStatus
-}
-
 func TestHeartbeatsFollowChanges(t *testing.T) {
 	r := newRig(t)
 	r.settings.Resources.MemoryMiB = 4321
@@ -127,7 +120,7 @@ func TestResyncKeepsContainers(t *testing.T) {
 	early := r.grant()
 
 	r.with(func(rm *fakeRM) { rm.identifier++ })
-	r.order(&pb.HeartbeatResponse{NodeAction: pb.NodeAction_NODE_ACTION_RESYNC.Enum()})
+	r.order(resync())
 	var hello *pb.RegisterNodeRequest
 	r.with(func(rm *fakeRM) { hello = rm.registrations[1] })
 	if len(hello.ContainerStatuses) != 2 || len(hello.RunningApplications) != 1 {
@@ -151,7 +144,7 @@ func TestNothingStartsAfterARegistrationThatHadNoReply(t *testing.T) {
 	r := newRig(t).lively().startNode()
 	early := r.sign(r.grant())
 	r.with(func(rm *fakeRM) {
-		rm.registerErr, rm.orders = ipc.Errorf(ipc.RetriableException, "lost"), &pb.HeartbeatResponse{NodeAction: pb.NodeAction_NODE_ACTION_RESYNC.Enum()}
+		rm.registerErr, rm.orders = ipc.Errorf(ipc.RetriableException, "lost"), resync()
 	})
 	r.awaitRM("another registration", func(rm *fakeRM) bool { return len(rm.registrations) > 1 })
 	if err := r.tryStart(r.am(), early, bash("true")).err(); !errors.Is(err, yarn.ErrNodeNotReady) {
@@ -191,7 +184,7 @@ func TestKillsAndFinishedApplications(t *testing.T) {
 	r.order(&pb.HeartbeatResponse{ContainersToCleanup: ids(killed), ContainersToBeRemovedFromNm: ids(killed)})
 	r.mustEnd(killed, yarn.ExitKilledByRM, "Killed by ResourceManager")
 
-	r.order(&pb.HeartbeatResponse{ApplicationsToCleanup: []*pb.ApplicationID{pb.FromApplicationID(app)}})
+	r.order(cleanUpOf(app))
 	r.mustEnd(outlived, yarn.ExitApplicationEnded)
 	r.awaitNo("local*/usercache/ann/appcache/*")
 	r.mustBe(r.tryStart(r.am(), r.sign(r.grant()), bash("true")).container, ".YarnException", "has finished")
@@ -214,7 +207,7 @@ func TestDelayedDeletionsSurviveARestart(t *testing.T) {
 	r.settings.LogRetention, r.settings.DeleteDelay = 300*time.Millisecond, time.Hour
 	r.startNode()
 	r.mustEnd(r.launch(bash("true")), 0)
-	r.order(&pb.HeartbeatResponse{ApplicationsToCleanup: []*pb.ApplicationID{pb.FromApplicationID(app)}})
+	r.order(cleanUpOf(app))
 	must(t, r.node.Close())
 	r.startNode()
 	r.awaitNo("logs/*")

@@ -76,17 +76,3 @@ func TestADecreaseComesByHeartbeatAndSurvivesAKill(t *testing.T) {
 		t.Errorf("the container has %d MiB", got)
 	}
 }
-
-func TestOnlyItsOwnApplicationSignalsAContainer(t *testing.T) {
-	r := newRig(t).startNode()
-	id := r.idle("")
-	signal := func(am *ipc.Client) error {
-		_, err := protocol.SignalOnNode.Call(t.Context(), am, &pb.SignalRequest{ContainerId: pb.FromContainerID(id), Command: pb.FromSignal(yarn.SignalForceful)})
-		return err
-	}
-	stranger := attempt
-	stranger.Application.Sequence++
-	r.mustBe(signal(r.amOf(stranger)), ".YarnException", "non-application container")
-	must(t, signal(r.am()))
-	r.mustEnd(id, 137)
-}

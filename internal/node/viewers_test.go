@@ -49,9 +49,9 @@ func TestLogsAreKeptFromStrangers(t *testing.T) {
 	}
 
 	// The list lasts as long as the logs do.
-	r.order(&pb.HeartbeatResponse{ApplicationsToCleanup: []*pb.ApplicationID{pb.FromApplicationID(attempt.Application)}})
+	r.order(cleanUpOf(app))
 	r.await("the application's record to go", func() bool {
-		_, err := r.node.db.Get(applicationKeys + attempt.Application.String())
+		_, err := r.node.db.Get(applicationKeys + app.String())
 		return err != nil
 	})
 	check()
@@ -65,13 +65,13 @@ func TestViewersGoWithTheLogs(t *testing.T) {
 			r.startNode()
 			r.mustEnd(r.launch(bash("true")), yarn.ExitSuccess)
 			saved := func() bool {
-				_, err := r.node.db.Get(viewersKeys + attempt.Application.String())
+				_, err := r.node.db.Get(viewersKeys + app.String())
 				return err == nil
 			}
 			if !saved() {
 				t.Fatal("the viewers were not saved")
 			}
-			r.order(&pb.HeartbeatResponse{ApplicationsToCleanup: []*pb.ApplicationID{pb.FromApplicationID(attempt.Application)}})
+			r.order(cleanUpOf(app))
 			r.await("the viewers to go", func() bool { return !saved() })
 		})
 	}
@@ -94,11 +94,24 @@ func TestAnIDThatIsUsedAgainOpensNoOldLogs(t *testing.T) {
 	r.settings.Access.ACLs, r.settings.LogRetention = true, time.Hour
 	r.startNode()
 	r.mustEnd(r.launch(bash("true")), yarn.ExitSuccess)
-	r.order(&pb.HeartbeatResponse{ApplicationsToCleanup: []*pb.ApplicationID{pb.FromApplicationID(attempt.Application)}})
+	r.order(cleanUpOf(app))
 	r.await("the application to finish", func() bool {
 		r.node.mu.Lock()
 		defer r.node.mu.Unlock()
 		return len(r.node.applications) == 0
 	})
 	r.refuseEve()
+}
+
+func TestLoopbackNodeRefusesForeignHosts(t *testing.T) {
+	r := newRig(t).startNode()
+	path := "/node/containerlogs/" + r.idle("").String() + "/ann/stdout"
+	for host, want := range map[string]int{
+		"localhost:1": http.StatusOK, "[::1]:1": http.StatusOK, "127.0.0.2": http.StatusOK,
+		"example.com": http.StatusForbidden, "127.0.0.1.example.com:8042": http.StatusForbidden,
+	} {
+		if got, _ := r.get(path, host); got != want {
+			t.Errorf("Host %s: got %d, want %d", host, got, want)
+		}
+	}
 }

@@ -17,7 +17,7 @@ func TestAJobRunsThroughAFailover(t *testing.T) {
 	t.Parallel()
 	pair := testcluster.StartPair(t, stock.StartEtcd(t, stock.EtcdOptions{}).Endpoints, nil)
 	flag := filepath.Join(t.TempDir(), "flag")
-	job := script(1, `echo began; until [ -e "$0" ]; do sleep 0.05; done; echo ended`, flag)
+	job := script(1, `echo began; `+awaitFile+`echo ended`, flag)
 	r := begin(t, &testcluster.Cluster{}, job, func(o *Options) { o.Cluster = client.Config{Dir: pair.ConfDir} })
 	r.stdout.await(t, "began")
 

@@ -3,7 +3,6 @@ package runner
 import (
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
@@ -30,26 +29,11 @@ func gangOf(count int, memory int64, text string, args ...string) Job {
 // awaitRunning waits until so many ApplicationMasters have registered.
 func awaitRunning(t *testing.T, cluster *testcluster.Cluster, count int) {
 	t.Helper()
-	c, err := client.New(client.Config{Dir: cluster.ConfDir})
-	must(t, err)
+	c := connect(t, cluster.ConfDir)
 	stock.Await(t, "the ApplicationMasters", func() bool {
 		reports, err := c.Applications(t.Context(), client.Filter{States: []yarn.ApplicationState{yarn.ApplicationRunning}})
 		return err == nil && len(reports) == count
 	})
-	must(t, c.Close())
-}
-
-// awaitStarts waits until so many containers have printed "up".
-func (r *trial) awaitStarts(t *testing.T, count int) {
-	t.Helper()
-	stock.Await(t, "the containers to start", func() bool { return strings.Count(r.stdout.String(), "up") >= count })
-}
-
-func (r *recording) wantTimes(t *testing.T, text string, times int) {
-	t.Helper()
-	if got := strings.Count(r.String(), text); got != times {
-		t.Errorf("%q came %d times, want %d, in:\n%s", text, got, times, r)
-	}
 }
 
 func TestAFailureStopsTheGangOrRunsAllOfItAgain(t *testing.T) {
@@ -126,13 +110,11 @@ func TestAGangOnHadoopStartsWholeAndSitsOnNoPart(t *testing.T) {
 	job := gangOf(3, 1024, meet, traces)
 	job.patience = time.Second
 	whole := begin(t, cluster, job, staged)
-	c, err := client.New(client.Config{Dir: hadoop.ConfDir})
-	must(t, err)
+	c := connect(t, hadoop.ConfDir)
 	stock.Await(t, "the gang to hold a part", func() bool {
 		reports, _ := c.Applications(t.Context(), client.Filter{Tags: job.tags()})
 		return len(reports) == 1 && reports[0].Usage.Containers == 3
 	})
-	must(t, c.Close())
 
 	next := script(1, "true")
 	next.Size.MemoryMiB = 1024

@@ -83,41 +83,36 @@ func TestOfTwoFilesTheTracebackNearerItsEndWins(t *testing.T) {
 // BenchmarkSearchOf4GB has a harmless stack trace after every hundred lines, and one error in the middle.
 func BenchmarkSearchOf4GB(b *testing.B) {
 	const size, goal = 4 << 30, 16 << 20
-	check := func(errs ...error) {
-		if err := errors.Join(errs...); err != nil {
-			b.Fatal(err)
-		}
-	}
 	dirs := In(b.TempDir())
-	check(os.MkdirAll(dirs.OfContainer(id)[0], 0o700))
+	must(b, os.MkdirAll(dirs.OfContainer(id)[0], 0o700))
 	file, err := os.Create(filepath.Join(dirs.OfContainer(id)[0], "stderr"))
-	check(err)
+	must(b, err)
 	filler := bytes.Repeat([]byte(strings.Repeat(info, 100)+warned), 20)
 	count := size/len(filler) + 1
 	for i := range count {
 		if i == count/2 {
 			_, err = file.WriteString("Exception in thread \"Reporter\" java.lang.StackOverflowError\n" + frame)
-			check(err)
+			must(b, err)
 		}
 		_, err = file.Write(filler)
-		check(err)
+		must(b, err)
 	}
-	check(file.Close())
+	must(b, file.Close())
 
 	peak := func() float64 {
 		self, err := procfs.Self()
-		check(err)
+		must(b, err)
 		status, err := self.NewStatus()
-		check(err)
+		must(b, err)
 		return float64(status.VmHWM)
 	}
 	debug.FreeOSMemory()
-	check(os.WriteFile("/proc/self/clear_refs", []byte("5"), 0)) // the peak starts again from the present size
+	must(b, os.WriteFile("/proc/self/clear_refs", []byte("5"), 0)) // the peak starts again from the present size
 	before := peak()
 	b.SetBytes(size)
 	for b.Loop() {
 		found, err := NewSearcher(dirs, 1).Search(b.Context(), id, 0)
-		check(err)
+		must(b, err)
 		if !found.Finished || !slices.ContainsFunc(found.Clues, func(c yarn.Clue) bool { return c.Offset == int64(count/2*len(filler)) }) {
 			b.Fatalf("%+v", found)
 		}

@@ -6,9 +6,10 @@ import (
 	"net"
 	"os"
 	"testing"
-	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/bobbin-cluster/bobbin/test/stock"
 )
 
 func connect(t *testing.T) (_ *Conn, peer net.Conn) {
@@ -41,11 +42,7 @@ func TestBlocksAreHeldUntilTheServiceWouldWait(t *testing.T) {
 		_, err := out.Read(make([]byte, 1))
 		ended <- err
 	}()
-	for deadline := time.Now().Add(2 * time.Minute); corked(); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("it stays corked during a read")
-		}
-	}
+	stock.Await(t, "a read to uncork it", func() bool { return !corked() })
 	const want = "a789bc01"
 	got := make([]byte, len(want))
 	if _, err := io.ReadFull(peer, got); string(got) != want {

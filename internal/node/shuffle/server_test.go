@@ -5,9 +5,10 @@ import (
 	"io"
 	"log/slog"
 	"net"
-	"runtime"
 	"sync"
 	"testing"
+
+	"github.com/bobbin-cluster/bobbin/test/stock"
 )
 
 // greeter says "hi", and then waits for a byte. It panics on '!'.
@@ -42,9 +43,7 @@ func TestSurplusPeersWaitForAPlace(t *testing.T) {
 	first := dial()
 	awaitGreeting(first)
 	second := dial()
-	for _, surplus := server.Connections(); surplus == 0; _, surplus = server.Connections() {
-		runtime.Gosched()
-	}
+	stock.Await(t, "the second to queue", func() bool { _, surplus := server.Connections(); return surplus > 0 })
 	if open, _ := server.Connections(); open != 1 {
 		t.Errorf("%d connections are served", open)
 	}

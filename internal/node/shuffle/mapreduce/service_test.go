@@ -22,6 +22,7 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/internal/config"
 	"github.com/bobbin-cluster/bobbin/internal/node/shuffle"
+	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -204,9 +205,7 @@ func TestSurplusReducersAreToldToComeBack(t *testing.T) {
 		t.Errorf("the second got %+v", got)
 	}
 	must(t, first.conn.Close())
-	for r.connect().ask(job, query).status != http.StatusOK {
-		time.Sleep(time.Millisecond)
-	}
+	stock.Await(t, "the first's place to be free", func() bool { return r.connect().ask(job, query).status == http.StatusOK })
 }
 
 func TestAReducerThatHangsUpIsNoFault(t *testing.T) {

@@ -24,6 +24,7 @@ import (
 )
 
 // Spark's own client is the judge of the protocol, in test/workloads/spark. These tests send what it never would.
+
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // A rig is the service with a stand-in for the node.
@@ -76,15 +77,6 @@ func (r *rig) start(settings config.SparkShuffle, tune ...func(*limits)) {
 	var running sync.WaitGroup
 	running.Go(func() { server.Run(r.t.Context()) })
 	r.t.Cleanup(running.Wait)
-}
-
-func (r *rig) await(what string, done func() bool) {
-	r.t.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); !done(); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			r.t.Fatalf("gave up waiting for %s", what)
-		}
-	}
 }
 
 type memoryNotes struct {

@@ -15,6 +15,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/config"
 	"github.com/bobbin-cluster/bobbin/internal/node/shuffle"
 	"github.com/bobbin-cluster/bobbin/internal/node/shuffle/spark/wire"
+	"github.com/bobbin-cluster/bobbin/test/stock"
 )
 
 var inTheClear config.SparkShuffle
@@ -198,7 +199,7 @@ func TestStreamsAreBounded(t *testing.T) {
 	first.take(stream, 1000).fails("no open stream")
 	first.open(blocks...).ok()
 	must(t, second.conn.Close())
-	r.await("a closed connection's streams to be released", func() bool { return !third.open(blocks...).refused })
+	stock.Await(t, "a closed connection's streams to be released", func() bool { return !third.open(blocks...).refused })
 }
 
 func TestASlowReaderHoldsNobodyUp(t *testing.T) {
@@ -216,12 +217,12 @@ func TestASlowReaderHoldsNobodyUp(t *testing.T) {
 	}
 
 	r.ann.end()
-	r.await("its application's end to close its connections", func() bool { open, _ := r.server.Connections(); return open == 0 })
+	stock.Await(t, "its application's end to close its connections", func() bool { open, _ := r.server.Connections(); return open == 0 })
 	if n, _ := io.Copy(io.Discard, slow.in); n >= size {
 		t.Errorf("it got all %d bytes, so they were held for it", n)
 	}
 	r.dial(r.ann).open("rdd_1_1").fails("has ended")
-	r.await("its account to go", func() bool {
+	stock.Await(t, "its account to go", func() bool {
 		r.service.mu.Lock()
 		defer r.service.mu.Unlock()
 		return len(r.service.accounts) == 0
