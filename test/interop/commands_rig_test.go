@@ -2,6 +2,7 @@ package interop
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -119,6 +120,14 @@ func (p *commandPair) await(line, pattern string) {
 	})
 }
 
+// succeed runs only our command, where a later step shows its effect.
+func (p *commandPair) succeed(line string) {
+	p.t.Helper()
+	if got := p.ours(p.t, p.words(line)); got.status != 0 {
+		p.t.Errorf("yarn %s gave %+v", line, got)
+	}
+}
+
 // disagreement is empty if both have the status, and print the same match of the pattern.
 func (p *commandPair) disagreement(theirs, ours said, status int, pattern string) string {
 	theirText, ourText := withoutClocks(theirs.stdout), withoutClocks(ours.stdout)
@@ -126,9 +135,8 @@ func (p *commandPair) disagreement(theirs, ours said, status int, pattern string
 		(status == 0 || ours.stdout+ours.stderr != "") {
 		return ""
 	}
-	return "want the status " + strconv.Itoa(status) + " and " + strconv.Quote(p.expand(pattern)) +
-		"; Hadoop's gave " + strconv.Itoa(theirs.status) + " and ours " + strconv.Itoa(ours.status) +
-		"\n(-Hadoop's +ours)\n" + cmp.Diff(theirText, ourText) + "ours printed:\n" + ours.stdout + ours.stderr + "Hadoop's logged:\n" + theirs.stderr
+	return fmt.Sprintf("want the status %d and %q; Hadoop's gave %d and ours %d\n(-Hadoop's +ours)\n%sours printed:\n%s%sHadoop's logged:\n%s",
+		status, p.expand(pattern), theirs.status, ours.status, cmp.Diff(theirText, ourText), ours.stdout, ours.stderr, theirs.stderr)
 }
 
 // same runs a line that changes nothing, or nothing the second time.

@@ -21,7 +21,7 @@ func (s *commandStory) readFairQueues(managers *stock.Managers) {
 	file := filepath.Join(s.t.TempDir(), "fair-scheduler.xml")
 	must(s.t, os.WriteFile(file, []byte(fairCommandQueues), 0o644))
 	rm := managers.Start(s.t, stock.Settings{
-		"yarn.resourcemanager.scheduler.class": "org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.FairScheduler",
+		"yarn.resourcemanager.scheduler.class": fairScheduler,
 		"yarn.scheduler.fair.allocation.file":  file,
 	}, nil)
 	s.names["FAIR"] = rm.Clients

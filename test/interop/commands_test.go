@@ -86,7 +86,7 @@ func startCommandStory(t *testing.T, impl stock.Implementation, classes stock.Cl
 		"team.adhoc.capacity": "1w", "team.adhoc.maximum-capacity": "50", "team.adhoc.max-parallel-apps": "7", "team.adhoc.state": "STOPPED",
 		"default.maximum-application-lifetime": "7200",
 	} {
-		settings["yarn.scheduler.capacity.root."+key] = value
+		settings[capacityPrefix+"root."+key] = value
 	}
 	if impl == stock.HadoopYARN {
 		settings["yarn.nodemanager.node-attributes.provider"] = "config"
@@ -124,14 +124,6 @@ func (s *commandStory) label() {
 	s.each([2]string{"a", "c,~d"}, "rmadmin -removeFromClusterNodeLabels {IT}", 0, `^$`)
 	s.same("rmadmin -removeFromClusterNodeLabels a", 255, `^$`)
 	s.same("cluster -list-node-labels", 0, `^Node Labels: <b:exclusivity=true>\n$`)
-}
-
-// succeed runs only our command, where a later step shows its effect.
-func (s *commandStory) succeed(line string) {
-	s.t.Helper()
-	if got := s.ours(s.t, s.words(line)); got.status != 0 {
-		s.t.Errorf("yarn %s gave %+v", line, got)
-	}
 }
 
 var commandSize = yarn.Resources{MemoryMiB: 1100, VCores: 1}

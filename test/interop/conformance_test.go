@@ -16,25 +16,6 @@ import (
 
 var onlyCases = flag.String("cases", "", "run only the conformance cases whose Topic#name matches this `regexp`")
 
-// hurriedTimers let cases see expiry and key rolls. Hadoop wants more than three expiry periods
-// between rolls. The other cases get a cluster with the usual timers, which no stall can trip.
-var hurriedTimers = stock.Settings{
-	"yarn.am.liveness-monitor.expiry-interval-ms":                            "10000",
-	"yarn.nm.liveness-monitor.expiry-interval-ms":                            "10000",
-	"yarn.resourcemanager.rm.container-allocation.expiry-interval-ms":        "10000",
-	"yarn.resourcemanager.am-rm-tokens.master-key-rolling-interval-secs":     "31",
-	"yarn.resourcemanager.nm-tokens.master-key-rolling-interval-secs":        "31",
-	"yarn.resourcemanager.container-tokens.master-key-rolling-interval-secs": "31",
-}
-
-// strictLimits turn on the checks that are off elsewhere.
-var strictLimits = stock.Settings{
-	"yarn.nodemanager.vmem-check-enabled":                         "true",
-	"yarn.nodemanager.container-log-monitor.enable":               "true",
-	"yarn.nodemanager.container-log-monitor.interval-ms":          "1000",
-	"yarn.nodemanager.container-log-monitor.dir-size-limit-bytes": "1000000",
-}
-
 // TestConformance runs one suite of stock Java clients against both implementations. The suite is
 // not told which it has, so a case that passes on Hadoop states what Bobbin must do.
 func TestConformance(t *testing.T) {

@@ -24,7 +24,6 @@ until [ -e "$0/$BOBBIN_INDEX" ]; do sleep 0.1; done; echo "the end of $BOBBIN_IN
 // A logsSite is a cluster of one node, with ACLs on, that runs an AM and two of logsTask.
 type logsSite struct {
 	*commandPair
-	impl    stock.Implementation
 	client  *client.Client
 	confDir string
 	gates   string
@@ -34,7 +33,7 @@ type logsSite struct {
 
 func startLogsSite(t *testing.T, impl stock.Implementation, classes stock.Classpath) *logsSite {
 	cluster := stock.StartCluster(t, impl, 1, stock.Settings{"yarn.acl.enable": "true", "yarn.admin.acl": "ops"})
-	s := &logsSite{commandPair: newCommandPair(t, classes, cluster.ConfDir), impl: impl, confDir: cluster.ConfDir, gates: stock.OpenDir(t)}
+	s := &logsSite{commandPair: newCommandPair(t, classes, cluster.ConfDir), confDir: cluster.ConfDir, gates: stock.OpenDir(t)}
 	cluster.AwaitListening(t)
 	s.await("node -list", "RUNNING")
 	s.client = drive.Connect(t, cluster.ConfDir)

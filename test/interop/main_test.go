@@ -11,3 +11,8 @@ import (
 func TestMain(m *testing.M) { stock.Main(m) }
 
 var must = check.OK
+
+const (
+	capacityPrefix = "yarn.scheduler.capacity."
+	fairScheduler  = "org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.FairScheduler"
+)

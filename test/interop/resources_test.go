@@ -33,9 +33,7 @@ func TestHadoopReadsTypesLabelsAndWarnings(t *testing.T) {
 	}
 	reply.Preempt.StrictContract = pb.StrictPreemption([]yarn.ContainerID{{Sequence: 7}}).StrictContract
 	encoded, err := proto.Marshal(reply)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 
 	for _, c := range []struct {
 		types, shown string

@@ -66,12 +66,12 @@ func startRESTSite(t *testing.T, impl stock.Implementation, fair bool) *restSite
 		"team.auto-queue-creation-v2.enabled": "true", "team.auto-queue-creation-v2.leaf-template.max-parallel-apps": "0",
 		"accessible-node-labels.gpu.capacity": "100", "default.accessible-node-labels.gpu.capacity": "100", "team.accessible-node-labels": " ",
 	} {
-		settings["yarn.scheduler.capacity.root."+key] = value
+		settings[capacityPrefix+"root."+key] = value
 	}
 	if fair {
 		file := filepath.Join(s.shared, "fair-scheduler.xml")
 		must(t, os.WriteFile(file, []byte(restAllocations), 0o644))
-		settings["yarn.resourcemanager.scheduler.class"] = "org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.FairScheduler"
+		settings["yarn.resourcemanager.scheduler.class"] = fairScheduler
 		settings["yarn.scheduler.fair.allocation.file"] = file
 		settings["yarn.scheduler.increment-allocation-mb"] = "128"
 	}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -18,7 +19,8 @@ import (
 func TestREST(t *testing.T) {
 	t.Parallel()
 	stock.Hadoop(t)
-	var seen, played sync.Map
+	var seen sync.Map
+	var played atomic.Int32
 	play := func(scheduler string) func(*testing.T) {
 		return func(t *testing.T) {
 			fair := scheduler == "fair"
@@ -31,17 +33,15 @@ func TestREST(t *testing.T) {
 			p.filter()
 			p.askAmiss()
 			p.change()
-			played.Store(fair, true)
+			played.Add(1)
 		}
 	}
 	stock.Together(t, map[string]func(*testing.T){"capacity": play("capacity"), "fair": play("fair")})
 
-	_, capacity := played.Load(false)
-	_, fair := played.Load(true)
 	doc, err := os.ReadFile("../../docs/rest.md")
 	must(t, err)
 	for _, d := range restDifferences {
-		if _, met := seen.Load(d); !met && capacity && fair {
+		if _, met := seen.Load(d); !met && played.Load() == 2 {
 			t.Errorf("the difference %s is listed, and was not seen", d.where)
 		}
 		if !strings.Contains(string(doc), d.documented) {

@@ -62,9 +62,7 @@ func TestSchema(t *testing.T) {
 	t.Parallel()
 	dump := stock.Compile(t, "java/schema").Java(t, append([]string{"schema.DumpSchema"}, stockClasses...)...)
 	var set descriptorpb.FileDescriptorSet
-	if err := proto.Unmarshal([]byte(stock.Output(t, dump)), &set); err != nil {
-		t.Fatal(err)
-	}
+	must(t, proto.Unmarshal([]byte(stock.Output(t, dump)), &set))
 	prefixDecommissionTypes(&set)
 	theirs := link(t, &set)
 
@@ -136,9 +134,7 @@ func ourSchema() *descriptorpb.FileDescriptorSet {
 func link(t *testing.T, set *descriptorpb.FileDescriptorSet) *protoregistry.Files {
 	t.Helper()
 	files, err := protodesc.NewFiles(set)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	return files
 }
 

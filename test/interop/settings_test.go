@@ -2,7 +2,6 @@ package interop
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -49,9 +48,7 @@ func settingsCases(t *testing.T) map[string]settingsFiles {
 	}
 	utf16 := func(order unicode.Endianness) settingsFiles {
 		content, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(declared("UTF-16", "é中😀"))
-		if err != nil {
-			t.Fatal(err)
-		}
+		must(t, err)
 		return site(content)
 	}
 	final := func(name, value, word string) string {
@@ -155,22 +152,16 @@ func (files settingsFiles) write(t *testing.T) string {
 	dir := t.TempDir()
 	for name, content := range files {
 		path := filepath.Join(dir, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644)); err != nil {
-			t.Fatal(err)
-		}
+		must(t, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644))
 	}
 	return dir
 }
 
 func writtenSettings(t *testing.T, from string) string {
 	settings, err := config.Load(config.Options{Dir: from, Overrides: []string{"blank=", "odd= <&\"'\r\n\t中 "}})
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	dir := t.TempDir()
-	if err := settings.WriteDir(dir); err != nil {
-		t.Fatal(err)
-	}
+	must(t, settings.WriteDir(dir))
 	return dir
 }
 
@@ -224,9 +215,7 @@ func typedSetting(v config.Value) (any, error) {
 // site that copies all of Hadoop's gets no warning.
 func checkSettingsDefaults(t *testing.T, hadoop map[string]string) {
 	settings, err := config.Load(config.Options{Dir: settingsFiles{"yarn-site.xml": settingsXML()}.write(t)})
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	var different []string
 	for key, want := range hadoop {
 		if value, ok, _ := settings.Lookup(key); ok && value.Text != want {

@@ -13,8 +13,6 @@ import (
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
-const capacityPrefix = "yarn.scheduler.capacity."
-
 // everyScenario shortens the timers. It also lifts the AM share, of which Hadoop charges even an unmanaged
 // ApplicationMaster the smallest container's worth.
 var everyScenario = stock.Settings{
@@ -58,7 +56,7 @@ func readScenario(t *testing.T, path string) scenario {
 		case section == "capacity-scheduler" && isSetting:
 			s.settings[capacityPrefix+key] = value
 		case section == "fair-scheduler":
-			s.settings["yarn.resourcemanager.scheduler.class"] = "org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.FairScheduler"
+			s.settings["yarn.resourcemanager.scheduler.class"] = fairScheduler
 			s.files["fair-scheduler.xml"] += line + "\n"
 		case section == "story":
 			s.steps = append(s.steps, parseStep(where, words))

@@ -72,6 +72,10 @@ func (s *stub) Submit(_ context.Context, _ source.Caller, m *pb.Submission) erro
 	return nil
 }
 
+func (*stub) IssueToken(_ context.Context, caller source.Caller, renewer string) (yarn.Token, time.Time, error) {
+	return token.Delegation{Owner: caller.User, Renewer: renewer}.Sign(token.Key{}), time.Now(), nil
+}
+
 func (s *stub) ask(method, path, body string) *httptest.ResponseRecorder {
 	w := httptest.NewRecorder()
 	New(s).ServeHTTP(w, httptest.NewRequestWithContext(context.Background(), method, Prefix+path, strings.NewReader(body)))
@@ -252,10 +256,6 @@ func BenchmarkEncoding(b *testing.B) {
 		routes.ServeHTTP(w, httptest.NewRequestWithContext(b.Context(), http.MethodGet, Prefix+"/apps", nil))
 		b.SetBytes(w.size)
 	}
-}
-
-func (*stub) IssueToken(_ context.Context, caller source.Caller, renewer string) (yarn.Token, time.Time, error) {
-	return token.Delegation{Owner: caller.User, Renewer: renewer}.Sign(token.Key{}), time.Now(), nil
 }
 
 func TestNoCacheMayKeepAToken(t *testing.T) {

@@ -19,7 +19,7 @@ func formats() template.FuncMap {
 		"bytes":     func(n any) string { return Bytes(whole(n)) },
 		"mib":       func(n any) string { return MiB(whole(n)) },
 		"duration":  Duration,
-		"ago":       func(t time.Time) string { return Ago(time.Since(t)) },
+		"ago":       func(t time.Time) string { return ago(time.Since(t)) },
 		"stamp":     Stamp,
 		"asset":     assetURL,
 		"hasSuffix": strings.HasSuffix,
@@ -91,8 +91,8 @@ func Duration(d time.Duration) string {
 	return two(day, "d", time.Hour, "h")
 }
 
-// Ago gives an age in one unit.
-func Ago(age time.Duration) string {
+// ago gives an age in one unit.
+func ago(age time.Duration) string {
 	switch {
 	case age < time.Second:
 		return "just now"

@@ -14,7 +14,7 @@ func TestFormats(t *testing.T) {
 		{Count(999), "999"}, {Count(1000), "1,000"}, {Count(-123456), "-123,456"}, {Plural(1, "node"), "1 node"}, {Plural(2000, "node"), "2,000 nodes"},
 		{Bytes(0), "0 B"}, {Bytes(1536), "1.5 KiB"}, {Bytes(1<<30 - 1), "1 GiB"}, {MiB(0), "0"}, {MiB(1000), "1000 MiB"}, {MiB(1152), "1.13 GiB"}, {MiB(1 << 42), "4 EiB"},
 		{Duration(-time.Second), "0 s"}, {Duration(1340 * time.Millisecond), "1.3 s"}, {Duration(185 * time.Second), "3 min 5 s"},
-		{Duration(2 * time.Hour), "2 h"}, {Duration(76 * time.Hour), "3 d 4 h"}, {Ago(-time.Hour), "just now"}, {Ago(47 * time.Hour), "47 h ago"},
+		{Duration(2 * time.Hour), "2 h"}, {Duration(76 * time.Hour), "3 d 4 h"}, {ago(-time.Hour), "just now"}, {ago(47 * time.Hour), "47 h ago"},
 	} {
 		if c[0] != c[1] {
 			t.Errorf("got %q, want %q", c[0], c[1])

@@ -75,6 +75,12 @@ final class Cluster {
     }
   }
 
+  /** Connects to one of the ResourceManager's ports as a user who has no credentials. */
+  <T> T connect(String user, Class<T> port) throws Exception {
+    return as(
+        UserGroupInformation.createRemoteUser(user), () -> ClientRMProxy.createRMProxy(conf, port));
+  }
+
   /** Connects to the scheduler as whoever holds these credentials. */
   ApplicationMasterProtocol scheduler(UserGroupInformation user) throws Exception {
     return as(user, () -> ClientRMProxy.createRMProxy(conf, ApplicationMasterProtocol.class));

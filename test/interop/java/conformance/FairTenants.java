@@ -12,7 +12,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.parallel.Execution;
 import org.junit.jupiter.api.parallel.ExecutionMode;
 
-/** The fair scheduler's queues, as tenants_test.go sets them up. Cases take turns. */
+/** The fair scheduler's queues, from conformance_clusters_test.go. Cases take turns. */
 @Order(2)
 @Execution(ExecutionMode.SAME_THREAD)
 class FairTenants extends Topic {
@@ -69,13 +69,5 @@ class FairTenants extends Topic {
         .hasMessageContaining("Target queue nowhere not found or is not a leaf queue.");
     assertThatThrownBy(() -> client.updateApplicationPriority(app.id, Priority.newInstance(3)))
         .hasMessageContaining("Update application priority is not supported in Fair Scheduler");
-  }
-
-  private App submitTo(String queue) throws Exception {
-    return submit(
-        context -> {
-          context.setQueue(queue);
-          context.setUnmanagedAM(true);
-        });
   }
 }

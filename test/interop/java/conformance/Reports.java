@@ -116,9 +116,7 @@ class Reports extends Topic {
   void containers() throws Exception {
     App app = submit();
     Master master = app.master(1);
-    Container worker =
-        master.startPuppet(
-            master.obtain(master.request().capability(Resource.newInstance(256, 1)).build()));
+    Container worker = master.startPuppet(master.obtain(Resource.newInstance(256, 1)));
     assertThat(worker.getId()).isEqualTo(ContainerId.newContainerId(app.attemptId(1), 2));
     assertThat(client.getContainers(app.attemptId(1)))
         .extracting(ContainerReport::getContainerId)

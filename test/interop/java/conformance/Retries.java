@@ -167,8 +167,8 @@ class Retries extends Topic {
     puppets.exit(exiting.getId(), 5);
     assertThat(second.awaitEnd(exiting).getExitStatus()).isEqualTo(5);
     StopContainersResponse stop =
-        cluster
-            .node(stopped.getNodeId(), second.nmToken(stopped.getNodeId()))
+        second
+            .nodeOf(stopped)
             .stopContainers(StopContainersRequest.newInstance(List.of(stopped.getId())));
     assertThat(stop.getFailedRequests()).isEmpty();
     assertThat(second.awaitEnd(stopped).getExitStatus())

@@ -15,9 +15,7 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.function.Consumer;
 import java.util.stream.Collectors;
-import org.apache.hadoop.security.UserGroupInformation;
 import org.apache.hadoop.yarn.api.ApplicationClientProtocol;
 import org.apache.hadoop.yarn.api.protocolrecords.ApplicationsRequestScope;
 import org.apache.hadoop.yarn.api.protocolrecords.GetApplicationAttemptsRequest;
@@ -46,7 +44,6 @@ import org.apache.hadoop.yarn.api.records.QueueUserACLInfo;
 import org.apache.hadoop.yarn.api.records.Resource;
 import org.apache.hadoop.yarn.api.records.ResourceRequest;
 import org.apache.hadoop.yarn.api.records.YarnApplicationState;
-import org.apache.hadoop.yarn.client.ClientRMProxy;
 import org.apache.hadoop.yarn.exceptions.InvalidResourceRequestException;
 import org.apache.hadoop.yarn.exceptions.YarnException;
 import org.apache.hadoop.yarn.server.api.ResourceManagerAdministrationProtocol;
@@ -57,7 +54,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.parallel.Execution;
 import org.junit.jupiter.api.parallel.ExecutionMode;
 
-/** The capacity scheduler's queues, as tenants_test.go sets them up. Cases take turns. */
+/** The capacity scheduler's queues, from conformance_clusters_test.go. Cases take turns. */
 @Order(2)
 @Execution(ExecutionMode.SAME_THREAD)
 class Tenants extends Topic {
@@ -343,20 +340,6 @@ class Tenants extends Topic {
     assertThat(report.getApplicationResourceUsageReport().getPreemptedMemorySeconds()).isPositive();
   }
 
-  private App submitTo(String queue) throws Exception {
-    return submitTo(queue, context -> {});
-  }
-
-  private App submitTo(String queue, Consumer<ApplicationSubmissionContext> adjust)
-      throws Exception {
-    return submit(
-        context -> {
-          context.setQueue(queue);
-          context.setUnmanagedAM(true);
-          adjust.accept(context);
-        });
-  }
-
   private ApplicationId submitAs(String user, String queue) throws Exception {
     ApplicationSubmissionContext context = submission();
     context.setQueue(queue);
@@ -372,13 +355,7 @@ class Tenants extends Topic {
   }
 
   private ApplicationClientProtocol as(String user) throws Exception {
-    return connect(user, ApplicationClientProtocol.class);
-  }
-
-  private <T> T connect(String user, Class<T> protocol) throws Exception {
-    return Cluster.as(
-        UserGroupInformation.createRemoteUser(user),
-        () -> ClientRMProxy.createRMProxy(cluster.conf, protocol));
+    return cluster.connect(user, ApplicationClientProtocol.class);
   }
 
   private void kill(String user, ApplicationId id) throws Exception {
@@ -386,7 +363,8 @@ class Tenants extends Topic {
   }
 
   private void refreshQueues() throws Exception {
-    connect("ops", ResourceManagerAdministrationProtocol.class)
+    cluster
+        .connect("ops", ResourceManagerAdministrationProtocol.class)
         .refreshQueues(RefreshQueuesRequest.newInstance());
   }
 

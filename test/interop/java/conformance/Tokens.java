@@ -29,7 +29,6 @@ import org.apache.hadoop.yarn.api.records.Resource;
 import org.apache.hadoop.yarn.api.records.SerializedException;
 import org.apache.hadoop.yarn.api.records.Token;
 import org.apache.hadoop.yarn.api.records.YarnApplicationState;
-import org.apache.hadoop.yarn.client.ClientRMProxy;
 import org.apache.hadoop.yarn.exceptions.YarnException;
 import org.apache.hadoop.yarn.proto.YarnSecurityTokenProtos.ContainerTokenIdentifierProto;
 import org.apache.hadoop.yarn.security.AMRMTokenIdentifier;
@@ -86,10 +85,7 @@ class Tokens extends Topic {
   void amrmTokenIsShownOnlyToTheSubmitter() throws Exception {
     App app = submitUnmanaged();
     assertThat(app.amrmToken(1)).isNotNull();
-    ApplicationClientProtocol asBob =
-        Cluster.as(
-            UserGroupInformation.createRemoteUser("bob"),
-            () -> ClientRMProxy.createRMProxy(cluster.conf, ApplicationClientProtocol.class));
+    ApplicationClientProtocol asBob = cluster.connect("bob", ApplicationClientProtocol.class);
     ApplicationReport report =
         asBob
             .getApplicationReport(GetApplicationReportRequest.newInstance(app.id))

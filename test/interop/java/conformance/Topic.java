@@ -125,6 +125,20 @@ abstract class Topic {
     return submit(context -> context.setUnmanagedAM(true));
   }
 
+  /** Submits an unmanaged application. */
+  App submitTo(String queue) throws Exception {
+    return submitTo(queue, context -> {});
+  }
+
+  App submitTo(String queue, Consumer<ApplicationSubmissionContext> adjust) throws Exception {
+    return submit(
+        context -> {
+          context.setQueue(queue);
+          context.setUnmanagedAM(true);
+          adjust.accept(context);
+        });
+  }
+
   /** The registered AM of a new application, for cases that do not care how it was launched. */
   Master master() throws Exception {
     return submitUnmanaged().master(1);

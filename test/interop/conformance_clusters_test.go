@@ -8,6 +8,50 @@ import (
 	"github.com/bobbin-cluster/bobbin/test/stock"
 )
 
+// hurriedTimers let cases see expiry and key rolls. Hadoop wants more than three expiry periods
+// between rolls. The other cases get a cluster with the usual timers, which no stall can trip.
+var hurriedTimers = stock.Settings{
+	"yarn.am.liveness-monitor.expiry-interval-ms":                            "10000",
+	"yarn.nm.liveness-monitor.expiry-interval-ms":                            "10000",
+	"yarn.resourcemanager.rm.container-allocation.expiry-interval-ms":        "10000",
+	"yarn.resourcemanager.am-rm-tokens.master-key-rolling-interval-secs":     "31",
+	"yarn.resourcemanager.nm-tokens.master-key-rolling-interval-secs":        "31",
+	"yarn.resourcemanager.container-tokens.master-key-rolling-interval-secs": "31",
+}
+
+// strictLimits turn on the checks that are off elsewhere.
+var strictLimits = stock.Settings{
+	"yarn.nodemanager.vmem-check-enabled":                         "true",
+	"yarn.nodemanager.container-log-monitor.enable":               "true",
+	"yarn.nodemanager.container-log-monitor.interval-ms":          "1000",
+	"yarn.nodemanager.container-log-monitor.dir-size-limit-bytes": "1000000",
+}
+
+// startManagedCluster starts the cluster of Administration.java, which edits its files.
+func startManagedCluster(t *testing.T, makers stock.Makers) *stock.Cluster {
+	t.Helper()
+	dir := stock.OpenDir(t)
+	for name, content := range map[string]string{
+		"include":     "",
+		"exclude.xml": "<hosts/>",
+		"rack.sh":     "#!/bin/sh\nfor host; do echo /rack-$host; done\n",
+	} {
+		must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o755))
+	}
+	cluster := makers.Start(t, 2, stock.Settings{
+		"yarn.resourcemanager.nodes.include-path":    filepath.Join(dir, "include"),
+		"yarn.resourcemanager.nodes.exclude-path":    filepath.Join(dir, "exclude.xml"),
+		"net.topology.script.file.name":              filepath.Join(dir, "rack.sh"),
+		"yarn.node-labels.enabled":                   "true",
+		"yarn.node-labels.fs-store.root-dir":         filepath.Join(dir, "labels"),
+		"yarn.admin.acl":                             "alice operators",
+		"yarn.cluster.max-application-priority":      "1",
+		"hadoop.user.group.static.mapping.overrides": "alice=staff;bob=staff,operators;carol=staff",
+	})
+	cluster.AllowDecommissioning()
+	return cluster
+}
+
 // startTenantsCluster starts the cluster of Tenants.java: one node of 8 GB, with ACLs and preemption on.
 func startTenantsCluster(t *testing.T, makers stock.Makers) *stock.Cluster {
 	t.Helper()
@@ -56,7 +100,7 @@ func startTenantsCluster(t *testing.T, makers stock.Makers) *stock.Cluster {
 		"closed.state":                   "STOPPED",
 		"closed.acl_submit_applications": "*",
 	} {
-		settings["yarn.scheduler.capacity.root."+key] = value
+		settings[capacityPrefix+"root."+key] = value
 	}
 	return makers.Start(t, 1, settings)
 }
@@ -75,12 +119,10 @@ func startFairCluster(t *testing.T, makers stock.Makers) *stock.Cluster {
   <queue name="locked"/>
   <queue name="shut"><aclSubmitApps>*</aclSubmitApps><maxResources>0 mb, 0 vcores</maxResources></queue>
 </queue></allocations>`
-	if err := os.WriteFile(file, []byte(allocations), 0o644); err != nil {
-		t.Fatal(err)
-	}
+	must(t, os.WriteFile(file, []byte(allocations), 0o644))
 	return makers.Start(t, 1, stock.Settings{
 		"yarn.nodemanager.resource.memory-mb":  "8192",
-		"yarn.resourcemanager.scheduler.class": "org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.FairScheduler",
+		"yarn.resourcemanager.scheduler.class": fairScheduler,
 		"yarn.scheduler.fair.allocation.file":  file,
 	})
 }
