@@ -69,7 +69,7 @@ func readOnly(path string, file *os.File, formats []Format) (*DB, Format, error)
 
 // size is how much of the file is in use.
 func (db *DB) size() (size int64) {
-	_ = db.bolt.View(func(tx *bolt.Tx) error { // it fails only once closed
+	_ = db.view(func(tx *bolt.Tx) error { // it fails only once closed
 		size = tx.Size()
 		return nil
 	})
@@ -143,7 +143,7 @@ func NewDraft(path string, format Format) (*Draft, error) {
 		return nil, err
 	}
 	draft := &Draft{db, path}
-	if err := db.transact(db.bolt.Update, format.mark); err != nil {
+	if err := db.update(format.mark); err != nil {
 		return nil, errors.Join(err, draft.Close())
 	}
 	return draft, nil

@@ -52,7 +52,7 @@ func (f Format) check(db *DB) (isNew bool, err error) {
 }
 
 func (db *DB) readMark() (mark string, isNew bool, err error) {
-	err = db.transact(db.bolt.View, func(tx *bolt.Tx) error {
+	err = db.view(func(tx *bolt.Tx) error {
 		if first, _ := tx.Cursor().First(); first == nil {
 			isNew = true
 			return nil

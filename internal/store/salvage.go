@@ -67,7 +67,7 @@ func (db *DB) copyTo(target *DB) (copied int, err error) {
 	}
 	// walk returns the last sound key that it met. direction is how each compares with the one before.
 	walk := func(first, step func(*bolt.Cursor) (key, sealed []byte), direction int, until []byte) (last []byte, err error) {
-		err = db.transact(db.bolt.View, func(tx *bolt.Tx) error {
+		err = db.view(func(tx *bolt.Tx) error {
 			cursor := tx.Bucket(recordsBucket).Cursor()
 			for key, sealed := first(cursor); key != nil; key, sealed = step(cursor) {
 				value, damage := Unseal(string(key), sealed)
@@ -96,7 +96,7 @@ func (db *DB) copyTo(target *DB) (copied int, err error) {
 		_, err = walk((*bolt.Cursor).Last, (*bolt.Cursor).Prev, -1, reached)
 	}
 	if err == nil {
-		err = db.transact(db.bolt.View, flush)
+		err = db.view(flush)
 	}
 	return copied, err
 }

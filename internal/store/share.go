@@ -90,7 +90,7 @@ func (db *DB) sendCopy(ctx context.Context, conn *net.UnixConn) {
 	if !peerIs(conn, 0, os.Geteuid()) {
 		return
 	}
-	_ = db.transact(db.bolt.View, func(tx *bolt.Tx) error {
+	_ = db.view(func(tx *bolt.Tx) error {
 		if err := errors.Join(conn.SetDeadline(time.Now().Add(copyPatience(tx.Size()))), binary.Write(conn, binary.BigEndian, tx.Size())); err != nil {
 			return err
 		}

@@ -78,8 +78,7 @@ type Store interface {
 
 // DB is an embedded store. It is safe for concurrent use.
 type DB struct {
-	bolt *bolt.DB
-	path string
+	handle
 	file os.FileInfo
 	gets atomic.Uint32
 	// stopSharing is nil unless Share was called.
@@ -104,7 +103,7 @@ func Open(path string, format Format) (*DB, error) {
 	}
 	isNew, err := format.check(db)
 	if isNew {
-		err = db.transact(db.bolt.Update, format.mark)
+		err = db.update(format.mark)
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("opening the store %s: %w", path, err), db.Close())
@@ -135,7 +134,7 @@ func openFile(path string, readOnly bool, open func(string, int, os.FileMode) (*
 		if err != nil {
 			return nil, errors.Join(err, db.Close())
 		}
-		return &DB{bolt: db, path: path, file: opened}, nil
+		return &DB{handle: handle{path: path, bolt: db, descriptor: file}, file: opened}, nil
 	case errors.Is(err, bolterrors.ErrTimeout):
 		return nil, inUse(path)
 	case file == nil, fromKernel, errors.Is(err, bolterrors.ErrVersionMismatch):
@@ -149,19 +148,6 @@ func inUse(path string) error { return fmt.Errorf("the store %s is %w", path, Er
 
 func corrupt(path string, cause any) error {
 	return fmt.Errorf("the store %s is %w: %v", path, ErrCorrupt, cause)
-}
-
-func (db *DB) transact(begin func(func(*bolt.Tx) error) error, body func(*bolt.Tx) error) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer reportDamage(db.path, &err)
-	return begin(body)
-}
-
-// reportDamage turns into an error the panic, or the fault, with which bbolt meets a damaged page.
-func reportDamage(path string, err *error) {
-	if cause := recover(); cause != nil {
-		*err = corrupt(path, cause)
-	}
 }
 
 // Check fails once the file has been removed, replaced or unmounted. Commits would go on working, and the next start would not find them.
@@ -181,12 +167,12 @@ func (db *DB) Close() error {
 	if db.stopSharing != nil {
 		db.stopSharing()
 	}
-	return db.bolt.Close()
+	return db.close()
 }
 
 // Get returns a key's value, ErrNotFound or a *DamagedError.
 func (db *DB) Get(key string) (value []byte, err error) {
-	err = db.transact(db.bolt.View, func(tx *bolt.Tx) error {
+	err = db.view(func(tx *bolt.Tx) error {
 		if db.gets.Add(1)%getsPerDrop == 0 {
 			defer dropPages(tx)
 		}
@@ -226,7 +212,7 @@ func (db *DB) Scan(prefix string) iter.Seq2[Record, error] {
 
 // FirstKey is the least key that is not before from, or "" if there is none.
 func (db *DB) FirstKey(from string) (first string, err error) {
-	err = db.transact(db.bolt.View, func(tx *bolt.Tx) error {
+	err = db.view(func(tx *bolt.Tx) error {
 		key, _ := tx.Bucket(recordsBucket).Cursor().Seek([]byte(from))
 		first = string(key)
 		return nil
@@ -236,7 +222,7 @@ func (db *DB) FirstKey(from string) (first string, err error) {
 
 // LastKey is the greatest key under a prefix, or "" if there is none.
 func (db *DB) LastKey(prefix string) (last string, err error) {
-	err = db.transact(db.bolt.View, func(tx *bolt.Tx) error {
+	err = db.view(func(tx *bolt.Tx) error {
 		cursor := tx.Bucket(recordsBucket).Cursor()
 		key, _ := cursor.Seek([]byte(prefix + "\xff"))
 		if key == nil {
@@ -258,7 +244,7 @@ type scanned struct {
 }
 
 func (db *DB) page(prefix, from string) (page []scanned, err error) {
-	err = db.transact(db.bolt.View, func(tx *bolt.Tx) error {
+	err = db.view(func(tx *bolt.Tx) error {
 		defer dropPages(tx)
 		defer readAhead(tx)()
 		cursor, size := tx.Bucket(recordsBucket).Cursor(), 0
@@ -285,8 +271,7 @@ func (db *DB) page(prefix, from string) (page []scanned, err error) {
 // Commit applies the changes in order, all or none, and returns once they are on disk.
 // Each call costs two fsyncs; a Journal shares them among concurrent writers.
 func (db *DB) Commit(changes ...Change) error {
-	return db.transact(db.bolt.Update, func(tx *bolt.Tx) error {
-		dropPages(tx) // those of the last commit
+	err := db.update(func(tx *bolt.Tx) error {
 		records := tx.Bucket(recordsBucket)
 		records.FillPercent = fill
 		for _, i := range inKeyOrder(changes) {
@@ -297,6 +282,10 @@ func (db *DB) Commit(changes ...Change) error {
 		}
 		return nil
 	})
+	if err == nil {
+		db.shed()
+	}
+	return err
 }
 
 // CommitBatches commits them all as one.

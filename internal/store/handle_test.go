@@ -1,0 +1,80 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"testing"
+
+	bolt "go.etcd.io/bbolt"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+)
+
+// replaceOften has every commit replace the handle, if it can.
+func replaceOften(t *testing.T) {
+	usual := pagesPerHandle
+	pagesPerHandle = 1
+	t.Cleanup(func() { pagesPerHandle = usual })
+}
+
+func wantLocked(t *testing.T, path string) {
+	t.Helper()
+	rival, err := os.Open(path)
+	must(t, err)
+	if err := unix.Flock(int(rival.Fd()), unix.LOCK_SH|unix.LOCK_NB); !errors.Is(err, unix.EWOULDBLOCK) {
+		t.Errorf("another process's lock got %v", err)
+	}
+	must(t, rival.Close())
+}
+
+func TestAReplacedHandleLeavesTheStoreWholeAndLocked(t *testing.T) {
+	replaceOften(t)
+	path := filepath.Join(t.TempDir(), "db")
+	db := open(t, path)
+	for i := range 5 {
+		before := db.bolt
+		must(t, db.Commit(Put(fmt.Sprint(i), nil)))
+		if db.bolt == before {
+			t.Fatal("the handle is the same")
+		}
+		if got := keys(t, db, ""); len(got) != i+1 {
+			t.Fatalf("after %d commits there is %q", i+1, got)
+		}
+		wantLocked(t, path)
+	}
+	must(t, db.Check())
+	mappings, err := os.ReadFile("/proc/self/maps")
+	must(t, err)
+	if count := len(regexp.MustCompile(`(?m) 00000000 .*`+regexp.QuoteMeta(path)+`$`).FindAll(mappings, -1)); count != 1 {
+		t.Errorf("the file is mapped %d times", count)
+	}
+}
+
+func TestAHandleIsNotReplacedUnderAReader(t *testing.T) {
+	replaceOften(t)
+	db := open(t, filepath.Join(t.TempDir(), "db"))
+	must(t, db.view(func(tx *bolt.Tx) error {
+		var writer errgroup.Group
+		writer.Go(func() error { return db.Commit(Put("key", nil)) })
+		err := writer.Wait()
+		if db.bolt != tx.DB() {
+			t.Error("the handle was replaced")
+		}
+		return err
+	}))
+}
+
+func TestAHandleThatCannotBeReplacedStaysLocked(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "db")
+	db := open(t, path)
+	before := db.bolt
+	_, err := db.descriptor.WriteAt(make([]byte, 2*os.Getpagesize()), 0) // both of bbolt's headers
+	must(t, err)
+	if db.replace(); db.bolt != before {
+		t.Error("the handle was replaced")
+	}
+	wantLocked(t, path)
+}
