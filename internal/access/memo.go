@@ -9,20 +9,14 @@ import (
 	"time"
 
 	"golang.org/x/sync/singleflight"
+
+	"github.com/bobbin-cluster/bobbin/internal/turns"
 )
 
 const (
 	maxRemembered = 50_000
 	// maxName is the longest that a user's or a host's can be.
 	maxName = 255
-	// lookUpTimeout bounds a look-up, and again the wait for its turn.
-	lookUpTimeout = 8 * time.Second
-	maxLookUps    = 16
-)
-
-var (
-	errNoAnswer = fmt.Errorf("no answer within %s", lookUpTimeout)
-	errBusy     = errors.New("too many look-ups are waiting")
 )
 
 // A memo remembers what a directory says of names. While the directory fails, its last answer stands.
@@ -32,7 +26,7 @@ type memo[T any] struct {
 	log    *slog.Logger
 
 	flights singleflight.Group
-	turns   chan struct{}
+	line    turns.Line
 
 	mu    sync.Mutex
 	known map[string]answer[T]
@@ -56,7 +50,7 @@ type lifetimes struct {
 }
 
 func newMemo[T any](what string, lookUp func(context.Context, string) ([]T, error), log *slog.Logger) *memo[T] {
-	return &memo[T]{what: what, lookUp: lookUp, log: log, turns: make(chan struct{}, maxLookUps), known: map[string]answer[T]{}}
+	return &memo[T]{what: what, lookUp: lookUp, log: log, line: turns.NewLine(), known: map[string]answer[T]{}}
 }
 
 func (m *memo[T]) expire() {
@@ -90,7 +84,7 @@ func (m *memo[T]) find(ctx context.Context, name string, keep lifetimes) ([]T, e
 				next.values, next.err = last.values, nil
 			}
 		}
-		if !errors.Is(err, errBusy) { // which says nothing of the directory
+		if !errors.Is(err, turns.ErrBusy) { // which says nothing of the directory
 			m.remember(name, next)
 		}
 		return next.values, next.err
@@ -106,16 +100,12 @@ func (m *memo[T]) find(ctx context.Context, name string, keep lifetimes) ([]T, e
 	}
 }
 
-func (m *memo[T]) ask(ctx context.Context, name string) ([]T, error) {
-	select {
-	case m.turns <- struct{}{}:
-		defer func() { <-m.turns }()
-	case <-time.After(lookUpTimeout):
-		return nil, errBusy
-	}
-	ctx, cancel := context.WithTimeoutCause(ctx, lookUpTimeout, errNoAnswer)
-	defer cancel()
-	return m.lookUp(ctx, name)
+func (m *memo[T]) ask(ctx context.Context, name string) (values []T, err error) {
+	err = m.line.Take(ctx, func(ctx context.Context) (err error) {
+		values, err = m.lookUp(ctx, name)
+		return err
+	})
+	return values, err
 }
 
 func (m *memo[T]) remember(name string, a answer[T]) {

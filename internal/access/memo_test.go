@@ -8,6 +8,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/bobbin-cluster/bobbin/internal/turns"
 )
 
 func TestADirectoryThatHangsHoldsUpOnlyNewNames(t *testing.T) {
@@ -33,7 +35,7 @@ func TestADirectoryThatHangsHoldsUpOnlyNewNames(t *testing.T) {
 		hung.Store(true)
 		time.Sleep(time.Hour)
 		want(1)
-		if _, err := m.find(t.Context(), "new", addressLifetimes); !errors.Is(err, errNoAnswer) {
+		if _, err := m.find(t.Context(), "new", addressLifetimes); !errors.Is(err, turns.ErrNoAnswer) {
 			t.Errorf("a new name gave %v", err)
 		}
 		time.Sleep(time.Minute)

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bobbin-cluster/bobbin/internal/config"
+	"github.com/bobbin-cluster/bobbin/internal/turns"
 )
 
 const (
@@ -30,11 +31,11 @@ const (
 type locator struct {
 	racks           config.Racks
 	lookUp          func(ctx context.Context, network, host string) ([]netip.Addr, error)
-	resolving, runs turns
+	resolving, runs turns.Line
 }
 
 func newLocator(racks config.Racks) *locator {
-	return &locator{racks, net.DefaultResolver.LookupNetIP, make(turns, maxLookUps), make(turns, maxLookUps)}
+	return &locator{racks, net.DefaultResolver.LookupNetIP, turns.NewLine(), turns.NewLine()}
 }
 
 // addresses puts IPv4 first, as a JVM does. A host that DNS denies has none; it is an error if DNS cannot say.
@@ -44,7 +45,7 @@ func (l *locator) addresses(ctx context.Context, host string) ([]string, error) 
 		return []string{ip.Unmap().String()}, nil
 	}
 	var ips []netip.Addr
-	err = l.resolving.take(ctx, func(ctx context.Context) (err error) {
+	err = l.resolving.Take(ctx, func(ctx context.Context) (err error) {
 		ips, err = l.lookUp(ctx, "ip", host)
 		return err
 	})
@@ -69,7 +70,7 @@ func (l *locator) allAddresses(ctx context.Context, hosts []string) (map[string]
 	var mu sync.Mutex
 	all := map[string][]string{}
 	lookUps, ctx := errgroup.WithContext(ctx)
-	lookUps.SetLimit(maxLookUps)
+	lookUps.SetLimit(turns.AtOnce)
 	for _, host := range hosts {
 		lookUps.Go(func() error {
 			addresses, err := l.addresses(ctx, host)
@@ -89,12 +90,12 @@ func (l *locator) rack(ctx context.Context, host string) (rack string, err error
 	}
 	// Hadoop maps the address, or the name of a host that has none.
 	addresses, dnsErr := l.addresses(ctx, host)
-	if errors.Is(dnsErr, errBusy) {
+	if errors.Is(dnsErr, turns.ErrBusy) {
 		return "", dnsErr
 	}
 	aliases := slices.Concat(addresses, []string{strings.ToLower(host)})
 	if l.racks.Script != "" {
-		err = l.runs.take(ctx, func(ctx context.Context) (err error) {
+		err = l.runs.Take(ctx, func(ctx context.Context) (err error) {
 			rack, err = runRackScript(ctx, l.racks.Script, aliases[0])
 			return err
 		})

@@ -12,6 +12,7 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/internal/cluster"
 	"github.com/bobbin-cluster/bobbin/internal/config"
+	"github.com/bobbin-cluster/bobbin/internal/turns"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -52,7 +53,7 @@ func TestARackScriptIsStoppedAndGivenOnlyHostNames(t *testing.T) {
 	failure := make(chan error)
 	go func() { _, err := runRackScript(ctx, script, "n1"); failure <- err }()
 	stock.Await(t, "the script to run", func() bool { _, err := os.Stat(script + ".ran"); return err == nil })
-	cancel(errNoAnswer)
+	cancel(turns.ErrNoAnswer)
 	if err := <-failure; err == nil || !strings.Contains(err.Error(), "no answer within") {
 		t.Errorf("got %v", err)
 	}
@@ -61,10 +62,10 @@ func TestARackScriptIsStoppedAndGivenOnlyHostNames(t *testing.T) {
 func TestACrowdOfNodesWaitsForItsRacks(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		rm := &RM{locator: newLocator(config.Racks{Script: "rack"})}
-		for range maxLookUps {
+		for range turns.AtOnce {
 			rm.locator.runs <- struct{}{}
 		}
-		if _, err := rm.stepLocated(t.Context(), &cluster.Registration{ID: someNode}, nil); !errors.Is(err, errBusy) {
+		if _, err := rm.stepLocated(t.Context(), &cluster.Registration{ID: someNode}, nil); !errors.Is(err, turns.ErrBusy) {
 			t.Errorf("got %v", err)
 		}
 	})

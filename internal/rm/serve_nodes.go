@@ -12,6 +12,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/protocol"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/token"
 	"github.com/bobbin-cluster/bobbin/internal/store"
+	"github.com/bobbin-cluster/bobbin/internal/turns"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -72,9 +73,9 @@ func (rm *RM) registerNode(ctx context.Context, caller ipc.Caller, request *pb.R
 // stepLocated finds a registering node's rack, and its addresses if the host lists need them, and then takes
 // the step. It does not if the node should try again: a crowd after a restart must not land in the default rack.
 func (rm *RM) stepLocated(ctx context.Context, r *cluster.Registration, input func(*cluster.Cluster)) (_ store.Batch, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, locatePatience, errBusy)
+	ctx, cancel := context.WithTimeoutCause(ctx, locatePatience, turns.ErrBusy)
 	defer cancel()
-	if r.Rack, err = rm.locator.rack(ctx, r.ID.Host); errors.Is(err, errBusy) {
+	if r.Rack, err = rm.locator.rack(ctx, r.ID.Host); errors.Is(err, turns.ErrBusy) {
 		return 0, err
 	} else if err != nil && ctx.Err() == nil {
 		rm.log.Warn("cannot find a node's rack, so it is in /default-rack", "node", fmt.Sprintf("%.300s", r.ID), "error", err)
