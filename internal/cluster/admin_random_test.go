@@ -80,7 +80,8 @@ func (x *chaos) administer() {
 func (x *chaos) checkNodes(known map[yarn.ContainerID]bool) {
 	c := x.cluster
 	for _, n := range c.nodes {
-		for id := range n.containers {
+		for _, k := range n.containers {
+			id := k.id
 			if !known[id] && id.Epoch == c.era.Epoch && n.state != yarn.NodeRunning {
 				x.fatalf("%s is granted on %s, which is %s", id, n.ID, n.state)
 			}

@@ -38,7 +38,7 @@ type application struct {
 	lifetime timers.Timer
 
 	demand     *sched.App
-	containers map[yarn.ContainerID]*container
+	containers map[localID]*container
 	meter      meter
 	preempted  Preemptions
 	peak       explain.Demand
@@ -73,7 +73,7 @@ func (c *Cluster) addApplication(report yarn.ApplicationReport, plan Plan, acls 
 		acls:              acls,
 		meter:             meter{origin: report.Submitted},
 		demand:            sched.NewApp(report.ID, report.User, report.Priority),
-		containers:        map[yarn.ContainerID]*container{},
+		containers:        map[localID]*container{},
 		uploads:           Uploads{Enabled: c.config.UploadTimeout > 0},
 	}
 	c.apps[app.ID] = app

@@ -127,8 +127,6 @@ type Cluster struct {
 	tick uint64
 
 	effects Effects
-	// found is for takeStatuses.
-	found []*container
 }
 
 // New returns an empty cluster.

@@ -30,7 +30,8 @@ type container struct {
 	created, sized time.Time
 	version        int32
 	// held means that it is among its node's Holdings.
-	held bool
+	held  bool
+	ended bool
 	// delivered is when the time to start the container began to run.
 	delivered time.Time
 }
@@ -45,7 +46,23 @@ type master struct {
 }
 
 func (k *container) running() bool { return k.listed != 0 }
-func (k *container) live() bool    { return k.app.containers[k.id] == k }
+func (k *container) live() bool    { return !k.ended }
+
+// A localID tells a container from the others of its application, in two fifths of the room of its id.
+type localID struct {
+	attempt, epoch int32
+	sequence       int64
+}
+
+func local(id yarn.ContainerID) localID { return localID{id.Attempt.Number, id.Epoch, id.Sequence} }
+
+// container returns nil for one that has ended, or is another's.
+func (app *application) container(id yarn.ContainerID) *container {
+	if id.Attempt.Application != app.ID {
+		return nil
+	}
+	return app.containers[local(id)]
+}
 
 // Grant is a container with what its token must say.
 type Grant struct {
@@ -87,7 +104,8 @@ func (c *Cluster) addContainer(app *application, id yarn.ContainerID, grant *sch
 	if grant.IsAM {
 		k.master = &master{}
 	}
-	grant.Container, app.containers[id], k.node.containers[id] = id, k, k
+	grant.Container, app.containers[local(id)] = id, k
+	k.node.containers.add(k)
 	app.meter.start(grant.Size, created)
 	return k
 }
@@ -161,8 +179,9 @@ func (c *Cluster) removeContainer(k *container) {
 	c.stopUnused(k)
 	k.app.meter.stop(k.grant.Size, k.sized, c.now)
 	c.stopResizing(k)
-	delete(k.app.containers, k.id)
-	delete(k.node.containers, k.id)
+	delete(k.app.containers, local(k.id))
+	k.node.containers.remove(k)
+	k.ended = true
 }
 
 // ending is how a container ended. Until it is settled, the node keeps its own
@@ -190,6 +209,6 @@ func (c *Cluster) settle(endings *[]ending) {
 	*endings = emptied(*endings)
 }
 
-func inOrder(containers map[yarn.ContainerID]*container) []*container {
+func inOrder[Key comparable](containers map[Key]*container) []*container {
 	return slices.SortedFunc(maps.Values(containers), func(a, b *container) int { return a.id.Compare(b.id) })
 }

@@ -21,9 +21,9 @@ func (c *Cluster) TakeHoldings(limit int) []Holdings {
 	for _, n := range c.stale[:min(limit, len(c.stale))] {
 		n.stale = false
 		ids := slices.Collect(maps.Keys(n.holdings))
-		for id, k := range n.containers {
+		for _, k := range n.containers {
 			if k.held {
-				ids = append(ids, id)
+				ids = append(ids, k.id)
 			}
 		}
 		slices.SortFunc(ids, yarn.ContainerID.Compare)

@@ -141,7 +141,7 @@ func (c *Cluster) startDrain(n *node, drain Drain) {
 		c.timers.Set(&n.drain.deadline, drain.Since.Add(drain.Timeout))
 	}
 	// A grant that nobody has heard of can still go elsewhere.
-	for _, k := range inOrder(n.containers) {
+	for _, k := range slices.Clone(n.containers) {
 		if k.delivered.IsZero() {
 			c.abort(k, "")
 		}

@@ -14,7 +14,7 @@ func (c *Cluster) check() error {
 	for id, app := range c.apps {
 		var held yarn.Resources
 		for _, k := range app.containers {
-			if k.node.containers[k.id] != k {
+			if k.node.containers.find(k.id) != k || !k.live() {
 				return fmt.Errorf("%s is not on its node", k.id)
 			}
 			held, count = held.Plus(k.grant.Size), count+1

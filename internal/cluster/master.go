@@ -162,7 +162,7 @@ func (c *Cluster) Allocate(id yarn.AttemptID, request AllocateRequest) (Allocati
 
 	c.settle(&app.told)
 	for _, released := range request.Releases {
-		if held := app.containers[released]; held != nil && !held.delivered.IsZero() {
+		if held := app.container(released); held != nil && !held.delivered.IsZero() {
 			c.abort(held, releasedWords)
 		} else if held == nil && len(app.disowned) < maxRows {
 			c.disown(app, nil, released, releasedWords) // its node may not be back yet

@@ -58,7 +58,7 @@ type node struct {
 	// hosted counts the applications that have run here and are not over.
 	hosted int
 
-	containers map[yarn.ContainerID]*container
+	containers roll
 	// strays run on the node but belong to no application. They keep their room until they are gone.
 	strays map[yarn.ContainerID]stray
 	// unsettled holds the endings that the node must not forget yet, and whether it has reported each.
@@ -141,12 +141,11 @@ func (n *node) finish(id yarn.ApplicationID) {
 
 func (c *Cluster) addNode(id yarn.NodeID) *node {
 	n := &node{
-		Node:       sched.Node{ID: id, Rack: defaultRack},
-		aliases:    aliasesOf(id.Host, nil),
-		containers: map[yarn.ContainerID]*container{},
-		strays:     map[yarn.ContainerID]stray{},
-		unsettled:  map[yarn.ContainerID]bool{},
-		holdings:   map[yarn.ContainerID]bool{},
+		Node:      sched.Node{ID: id, Rack: defaultRack},
+		aliases:   aliasesOf(id.Host, nil),
+		strays:    map[yarn.ContainerID]stray{},
+		unsettled: map[yarn.ContainerID]bool{},
+		holdings:  map[yarn.ContainerID]bool{},
 	}
 	n.silence.Fire = func() { c.expire(n) }
 	n.quiet.Fire = func() { c.scheduler.SetSilent(&n.Node, true) }
@@ -213,7 +212,7 @@ func (c *Cluster) setRack(n *node, rack string) {
 }
 
 func (c *Cluster) abortAll(n *node, why string) {
-	for _, held := range inOrder(n.containers) {
+	for _, held := range slices.Clone(n.containers) {
 		c.abort(held, lostWords(n, why))
 	}
 }

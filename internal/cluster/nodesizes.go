@@ -120,7 +120,7 @@ func (c *Cluster) overflow(n *node) (taken []*container) {
 		}
 		return 0
 	}
-	for _, k := range slices.SortedFunc(maps.Values(n.containers), func(a, b *container) int {
+	for _, k := range slices.SortedFunc(slices.Values(n.containers), func(a, b *container) int {
 		return cmp.Or(workersFirst(a)-workersFirst(b), b.created.Compare(a.created), b.id.Compare(a.id))
 	}) {
 		excess := held.Minus(n.capacity)

@@ -16,7 +16,7 @@ type Placement struct {
 	Name, User, Queue string
 }
 
-// Placements lists a node's containers in no order. Strays are left out.
+// Placements lists a node's containers in the order of their ids. Strays are left out.
 func (c *Cluster) Placements(id yarn.NodeID) (placements []Placement) {
 	if n := c.nodes[id]; n != nil {
 		for _, k := range n.containers {

@@ -64,7 +64,7 @@ func (app *application) warning() (w Warning) {
 	warned := inOrder(app.overflowing)
 	for _, grant := range app.demand.Warned() {
 		if app.overflowing[grant.Container] == nil {
-			warned = append(warned, app.containers[grant.Container])
+			warned = append(warned, app.container(grant.Container))
 		}
 	}
 	for _, k := range warned {

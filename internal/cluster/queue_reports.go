@@ -71,7 +71,7 @@ func (c *Cluster) QueueReport(name string) (found *QueueReport) {
 				report.Shares[label] = share
 			}
 		}
-		if isWithin(q, wanted) || isWithin(wanted, q) {
+		if q.IsUnder(wanted) || wanted.IsUnder(q) {
 			for _, child := range q.Children() {
 				report.Children = append(report.Children, describe(child, report))
 			}
@@ -101,13 +101,6 @@ func (c *Cluster) talliesNow() map[*sched.Queue]Tally {
 		})
 	}
 	return tallies
-}
-
-func isWithin(q, ancestor *sched.Queue) bool {
-	for q != nil && q != ancestor {
-		q = q.Parent()
-	}
-	return q != nil
 }
 
 // SharesOn describes every queue, by path, on the nodes with a label, whether or not it has settings for that.

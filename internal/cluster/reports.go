@@ -88,11 +88,13 @@ func (c *Cluster) AttemptReport(id yarn.ApplicationID) (yarn.AttemptReport, bool
 }
 
 // ContainerIDs lists an application's live containers, in no order.
-func (c *Cluster) ContainerIDs(id yarn.ApplicationID) []yarn.ContainerID {
+func (c *Cluster) ContainerIDs(id yarn.ApplicationID) (ids []yarn.ContainerID) {
 	if app := c.apps[id]; app != nil {
-		return slices.Collect(maps.Keys(app.containers))
+		for _, k := range app.containers {
+			ids = append(ids, k.id)
+		}
 	}
-	return nil
+	return ids
 }
 
 // ContainerReport describes a live container.
@@ -108,7 +110,7 @@ func (c *Cluster) ContainerReport(id yarn.ContainerID) (yarn.ContainerReport, bo
 
 func (c *Cluster) container(id yarn.ContainerID) *container {
 	if app := c.apps[id.Attempt.Application]; app != nil {
-		return app.containers[id]
+		return app.container(id)
 	}
 	return nil
 }

@@ -75,7 +75,7 @@ func (c *Cluster) takeResizes(app *application, requests []ResizeRequest, maximu
 	// Each request is judged against the versions as they were before the call.
 	taken := map[*container]int32{}
 	for _, request := range requests {
-		k := app.containers[request.ID]
+		k := app.container(request.ID)
 		if k == nil || k.delivered.IsZero() {
 			refusals = append(refusals, ResizeRefusal{request, unknownContainer, -1})
 			continue

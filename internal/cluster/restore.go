@@ -101,7 +101,7 @@ func (c *Cluster) RestoreApplication(record Application) {
 // If one is missing and was never known to be launched, the crash came first, and its attempt is still good.
 // It returns those that are to be ended.
 func (c *Cluster) reconcileAMs(n *node, statuses []yarn.ContainerStatus) (vanished []*container) {
-	for _, k := range inOrder(n.containers) {
+	for _, k := range slices.Clone(n.containers) {
 		if !k.grant.IsAM {
 			continue
 		}

@@ -150,7 +150,7 @@ func (c *Cluster) admitNode(r Registration) error {
 	c.takeStatuses(n, statuses)
 	// These end last, so that what their attempts still run is handed over, and what has ended keeps its own status.
 	for _, k := range vanishedAMs {
-		if n.containers[k.id] == k {
+		if k.live() {
 			c.abort(k, absentWords(n))
 		}
 	}
@@ -202,7 +202,7 @@ func (c *Cluster) Heartbeat(h Heartbeat) (Orders, error) {
 	for _, status := range h.Containers {
 		if _, isStray := n.strays[status.ID]; isStray {
 			reply.Kill = append(reply.Kill, status.ID)
-		} else if k := n.containers[status.ID]; k != nil && !repeated && c.takeSize(k, status.Size) {
+		} else if k := n.containers.find(status.ID); k != nil && !repeated && c.takeSize(k, status.Size) {
 			reply.Resize = append(reply.Resize, Resize{c.describeResized(k), k.app.User})
 		}
 	}
@@ -228,7 +228,7 @@ func (c *Cluster) UnregisterNode(id yarn.NodeID) {
 // takeEvidence must come before the endings that it is for.
 func (n *node) takeEvidence(all map[yarn.ContainerID]*yarn.Evidence) {
 	for id, evidence := range all {
-		if k := n.containers[id]; k != nil && k.grant.IsAM {
+		if k := n.containers.find(id); k != nil && k.grant.IsAM {
 			k.master.evidence = evidence
 		}
 	}
@@ -237,17 +237,13 @@ func (n *node) takeEvidence(all map[yarn.ContainerID]*yarn.Evidence) {
 // takeStatuses takes a node's list, and marks what runs with the tick that it returns. Taking a list twice is harmless.
 func (c *Cluster) takeStatuses(n *node, statuses []yarn.ContainerStatus) (tick uint64) {
 	tick = c.nextTick()
-	// Finding them all before reading any lets the processor fetch them at once.
-	for i := range statuses {
-		c.found = append(c.found, n.containers[statuses[i].ID])
-	}
 	// All that runs is marked first, so that an attempt which ends in this list hands it over.
-	for i, k := range c.found {
+	for i := range statuses {
 		status := &statuses[i]
 		if status.State == yarn.ContainerComplete {
 			continue
 		}
-		if k != nil {
+		if k := n.containers.find(status.ID); k != nil {
 			if !k.running() {
 				c.noteFiles(n, k.app.ID)
 				c.hold(k)
@@ -258,15 +254,13 @@ func (c *Cluster) takeStatuses(n *node, statuses []yarn.ContainerStatus) (tick u
 			c.addStray(n, status.ID, status.Size, tick)
 		}
 	}
-	clear(c.found)
-	c.found = c.found[:0]
 	// An ApplicationMaster's ending comes last, so that it hides none of its containers' own.
 	var amEndings []yarn.ContainerStatus
 	for _, status := range statuses {
 		if status.State != yarn.ContainerComplete {
 			continue
 		}
-		if k := n.containers[status.ID]; k != nil && k.master != nil {
+		if k := n.containers.find(status.ID); k != nil && k.grant.IsAM {
 			amEndings = append(amEndings, status)
 		} else {
 			c.takeEnding(n, status)
@@ -285,7 +279,6 @@ func (c *Cluster) dropUnlisted(n *node, tick uint64) {
 			vanished = append(vanished, k)
 		}
 	}
-	slices.SortFunc(vanished, func(a, b *container) int { return a.id.Compare(b.id) })
 	for _, k := range vanished {
 		c.abort(k, "Container was running, but node "+n.ID.String()+" no longer lists it")
 	}
@@ -293,7 +286,7 @@ func (c *Cluster) dropUnlisted(n *node, tick uint64) {
 }
 
 func (c *Cluster) takeEnding(n *node, status yarn.ContainerStatus) {
-	if k := n.containers[status.ID]; k != nil {
+	if k := n.containers.find(status.ID); k != nil {
 		c.noteFiles(n, k.app.ID)
 		c.endContainer(k, status.ExitStatus, status.Diagnostics)
 	}
@@ -331,7 +324,7 @@ func (c *Cluster) adopt(n *node, found NodeContainer) {
 		return
 	}
 	size := c.believable(found.Size)
-	if known := app.containers[id]; known != nil {
+	if known := app.container(id); known != nil {
 		if !known.running() && found.Version > known.version { // An ApplicationMaster is saved with the size that it started at.
 			c.setSize(known, size)
 			known.version = found.Version

@@ -40,7 +40,7 @@ func (c *Cluster) notePreparing(n *node, ids []yarn.ContainerID) {
 	}
 	n.preparing = nil
 	for _, id := range ids {
-		if k := n.containers[id]; k != nil && k.grant.IsAM && !k.master.preparing {
+		if k := n.containers.find(id); k != nil && k.grant.IsAM && !k.master.preparing {
 			k.master.preparing, k.master.prepared, n.preparing = true, k.delivered, append(n.preparing, k)
 		}
 	}

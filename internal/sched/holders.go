@@ -74,7 +74,7 @@ func (s *Scheduler) Ahead(app *App, refusal Refusal, most int) (ahead []yarn.App
 		if other == app {
 			break
 		}
-		if other.queue.isUnder(refusal.scope) && (other.User == app.User || refusal.Rule == RunningLimit || refusal.Rule == AMShare) {
+		if other.queue.IsUnder(refusal.scope) && (other.User == app.User || refusal.Rule == RunningLimit || refusal.Rule == AMShare) {
 			count++
 			if count <= most {
 				ahead = append(ahead, other.ID)

@@ -34,7 +34,7 @@ func (s *Scheduler) checkMove(app *App, to *Queue) error {
 		}
 	}
 	// Hadoop's capacity scheduler lets a move pass these limits.
-	for q := to; s.config.Fair && !app.queue.isUnder(q); q = q.parent {
+	for q := to; s.config.Fair && !app.queue.IsUnder(q); q = q.parent {
 		account, holds := q.accounts[s.lanes[0]], s.vector(app.used)
 		if app.stage == active && q.running >= q.policy.MaxRunning {
 			return yarn.ErrRefused.Withf("Moving %s to %s would violate queue maxRunningApps constraints on queue %s: %s.", app.ID, to.Path, q.Path, q.policy.Settings[KnobMaxRunning])

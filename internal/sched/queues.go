@@ -61,7 +61,8 @@ func (q *Queue) MayUse(label string) bool {
 	return label == "" || slices.Contains(q.policy.Labels, "*") || slices.Contains(q.policy.Labels, label)
 }
 
-func (q *Queue) isUnder(ancestor *Queue) bool {
+// IsUnder reports whether the queue is the ancestor, or somewhere below it.
+func (q *Queue) IsUnder(ancestor *Queue) bool {
 	for q != nil && q != ancestor {
 		q = q.parent
 	}

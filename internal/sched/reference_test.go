@@ -81,7 +81,7 @@ func (x *reference) used(label string, matches func(*App) bool) vector {
 	return granted.plus(claimed)
 }
 
-func in(q *Queue) func(*App) bool { return func(app *App) bool { return app.queue.isUnder(q) } }
+func in(q *Queue) func(*App) bool { return func(app *App) bool { return app.queue.IsUnder(q) } }
 
 func ofUser(like *App) func(*App) bool {
 	return func(app *App) bool { return app.queue == like.queue && app.User == like.User }

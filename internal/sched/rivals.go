@@ -64,7 +64,7 @@ func (s *Scheduler) evictRivals() {
 	if blocked || !g.eachCap(func(q *queueAccount, total vector) bool {
 		others := q.used.minus(total)
 		for _, am := range g.rivals {
-			if am.account.lane == q.lane && am.App.queue.isUnder(q.queue) {
+			if am.account.lane == q.lane && am.App.queue.IsUnder(q.queue) {
 				others = others.minus(s.vector(am.Size))
 			}
 		}

@@ -221,18 +221,18 @@ func (lk *look) candidates(p *plan, n *Node, list []victim, onlyWarned bool) []v
 func (lk *look) owedBy(p *plan, grant *Grant, gone []victim) *queueAccount {
 	from := grant.account.user.leaf
 	switch {
-	case from.queue.policy.Protected || from == p.leaf || p.scope != nil && (from.lane != lk.lane || !from.queue.isUnder(p.scope.queue)):
+	case from.queue.policy.Protected || from == p.leaf || p.scope != nil && (from.lane != lk.lane || !from.queue.IsUnder(p.scope.queue)):
 		return nil
 	case from.lane == lk.guests:
 		return lk.owedAbove(p.leaf, p.ask.size)
 	}
-	for ; !p.leaf.queue.isUnder(from.queue); from = from.parent {
+	for ; !p.leaf.queue.IsUnder(from.queue); from = from.parent {
 		holding, share := from.granted().minus(lk.taken[from]), from.guarantee
 		if lk.config.Fair {
 			share = lk.measured(from, from.fair)
 		}
 		for _, v := range gone {
-			if v.account.lane == lk.lane && v.App.queue.isUnder(from.queue) {
+			if v.account.lane == lk.lane && v.App.queue.IsUnder(from.queue) {
 				holding = holding.minus(v.size)
 			}
 		}

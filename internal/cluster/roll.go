@@ -1,0 +1,33 @@
+package cluster
+
+import (
+	"slices"
+
+	"github.com/bobbin-cluster/bobbin/yarn"
+)
+
+// A roll is a node's containers, in the order of their ids. A map of so few would take ten times the room.
+type roll []*container
+
+func (r roll) search(id yarn.ContainerID) (at int, found bool) {
+	return slices.BinarySearchFunc(r, id, func(k *container, id yarn.ContainerID) int { return k.id.Compare(id) })
+}
+
+// find returns nil for one that is not there.
+func (r roll) find(id yarn.ContainerID) *container {
+	if at, found := r.search(id); found {
+		return r[at]
+	}
+	return nil
+}
+
+func (r *roll) add(k *container) {
+	at, _ := r.search(k.id)
+	*r = slices.Insert(*r, at, k)
+}
+
+func (r *roll) remove(k *container) {
+	if at, found := r.search(k.id); found {
+		*r = slices.Delete(*r, at, at+1)
+	}
+}
