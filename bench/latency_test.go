@@ -29,10 +29,13 @@ func BenchmarkAskToGrant(b *testing.B) {
 		for began := time.Now(); time.Since(began) < warmUp; {
 			rm.timeAsks(b, probe, 10)
 		}
+		asks := 300
+		if s.name == report.Shipped {
+			asks = 100 // It takes a fifth of a second over each, and these are enough for a 99th percentile.
+		}
 		var worst []float64
 		for range 5 {
-			// Enough for a 99th percentile, from a side that takes a fifth of a second over each.
-			waits := rm.timeAsks(b, probe, map[bool]int{true: 100, false: 300}[s.name == report.Shipped])
+			waits := rm.timeAsks(b, probe, asks)
 			b.Logf("median %.2f ms, 99th percentile %.2f ms", report.Median(waits), report.Quantile(waits, 0.99))
 			worst = append(worst, report.Quantile(waits, 0.99))
 		}

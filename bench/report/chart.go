@@ -45,7 +45,10 @@ func (rs Results) Chart() string {
 	}
 	for i, r := range rows {
 		top := plotTop + rowHeight*i + (rowHeight-barHeight)/2
-		colour := map[bool]string{true: "#2b7bba", false: "#e08214"}[r.met()]
+		colour := "#e08214"
+		if r.met() {
+			colour = "#2b7bba"
+		}
 		draw(`<text x="%d" y="%d" text-anchor="end">%s</text>`, plotLeft-10, top+barHeight-2, html.EscapeString(r.label))
 		draw(`<rect x="%.1f" y="%d" width="%.1f" height="%d" fill="%s"/>`, min(x(1), x(r.ratio)), top, math.Abs(x(r.ratio)-x(1)), barHeight, colour)
 		draw(`<path d="M%.1f %dv%d" stroke="#000" stroke-width="2"/>`, x(r.goal), top-3, barHeight+6)

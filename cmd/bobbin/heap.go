@@ -14,7 +14,7 @@ const (
 	// After that the heap may double between collections, as is usual, while that adds no more than
 	// ampleGarbage. A larger one is mostly containers, which last, so it need not grow by more than a third.
 	usualGrowth, leastGrowth = 100, 33
-	ampleGarbage             = 64 << 20
+	ampleGarbage             = 40 << 20
 )
 
 // tuneCollector sets, in percent, how far the heap may grow before each collection, unless GOGC does.

@@ -37,7 +37,7 @@ func TestGOGCIsObeyedFromTheStart(t *testing.T) {
 }
 
 func TestALargeHeapGrowsByLess(t *testing.T) {
-	for liveMiB, want := range map[uint64]int{0: 100, 64: 100, 128: 50, 256: 33, 1 << 20: 33} {
+	for liveMiB, want := range map[uint64]int{0: 100, 40: 100, 80: 50, 256: 33, 1 << 20: 33} {
 		if got := growthFor(liveMiB << 20); got != want {
 			t.Errorf("%d MiB may grow by %d%%, want %d%%", liveMiB, got, want)
 		}
