@@ -110,6 +110,8 @@ type Cluster struct {
 	nodes map[yarn.NodeID]*node
 	slots slots
 	pace  pace
+	// nextSlot is when the heartbeats that have been staggered will have cleared, less their interval.
+	nextSlot time.Time
 	// nodesByChange has the node whose state changed last at the back, and departed the node that left last.
 	nodesByChange, departed list.List
 	unhealthy               map[*node]bool

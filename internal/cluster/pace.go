@@ -53,13 +53,21 @@ func (c *Cluster) HeartbeatInterval() time.Duration {
 	return max(p.Interval, min(wanted, c.config.NodeExpiry/heartbeatsPerExpiry).Round(time.Millisecond))
 }
 
-// timeHeartbeat leaves out one that is early, as a node also sends one when it has news.
-func (c *Cluster) timeHeartbeat(n *node) {
-	p, over := &c.pace, c.now.Sub(n.heard)-n.interval
+// paceHeartbeat sets the node's next interval. One that is early says nothing of the load, as a node also sends one when it has news.
+func (c *Cluster) paceHeartbeat(n *node) {
+	over := c.now.Sub(n.heard) - n.interval
 	if over < 0 || n.interval == 0 {
+		c.heardFromNode(n)
 		return
 	}
-	if p.counted++; over > max(n.interval/lateness, leastLateness) {
+	c.countHeartbeat(over > max(n.interval/lateness, leastLateness))
+	c.heardFromNode(n)
+	n.interval += c.stagger(n.interval)
+}
+
+func (c *Cluster) countHeartbeat(late bool) {
+	p := &c.pace
+	if p.counted++; late {
 		p.late++
 	}
 	interval := c.HeartbeatInterval()

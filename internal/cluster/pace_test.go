@@ -11,9 +11,10 @@ import (
 // A chorus is nodes that all do as they are told, in step.
 type chorus struct {
 	*world
-	t        *testing.T
-	members  []*machine
-	interval time.Duration
+	t       *testing.T
+	members []*machine
+	// interval is what the first was told, and stagger how much longer the last.
+	interval, stagger time.Duration
 }
 
 func newChorus(t *testing.T, nodes int, expiry time.Duration) *chorus {
@@ -34,13 +35,16 @@ func newChorus(t *testing.T, nodes int, expiry time.Duration) *chorus {
 func (c *chorus) rounds(count int, delay time.Duration) {
 	c.t.Helper()
 	for range count {
-		c.wait(c.interval + delay)
-		for _, m := range c.members {
+		c.wait(c.interval + max(c.stagger, delay))
+		for i, m := range c.members {
 			orders, err := c.heartbeat(m, false)
 			if err != nil {
 				c.t.Fatal(err)
 			}
-			c.interval = orders.Interval
+			if i == 0 {
+				c.interval = orders.Interval
+			}
+			c.stagger = orders.Interval - c.interval
 		}
 	}
 }

@@ -174,8 +174,7 @@ func (c *Cluster) Heartbeat(h Heartbeat) (Orders, error) {
 	if !repeated && h.ResponseID != n.sent.ResponseID {
 		return Orders{}, yarn.ErrRefused.Withf("Node %s answered reply %d, but the last was %d.", h.ID, h.ResponseID, n.sent.ResponseID)
 	}
-	c.timeHeartbeat(n)
-	if c.heardFromNode(n); h.Leaving {
+	if c.paceHeartbeat(n); h.Leaving {
 		c.scheduler.SetSilent(&n.Node, true)
 	}
 	n.takeEvidence(h.Evidence)
