@@ -9,7 +9,17 @@ import (
 // A roll is a node's containers, in the order of their ids. A map of so few would take ten times the room.
 type roll []*container
 
+// shortRoll is searched faster from end to end, as the processor can then fetch many containers at once.
+const shortRoll = 32
+
 func (r roll) search(id yarn.ContainerID) (at int, found bool) {
+	if len(r) <= shortRoll {
+		for at, k := range r {
+			if k.id.Sequence == id.Sequence && k.id == id {
+				return at, true
+			}
+		}
+	}
 	return slices.BinarySearchFunc(r, id, func(k *container, id yarn.ContainerID) int { return k.id.Compare(id) })
 }
 
