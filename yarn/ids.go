@@ -47,27 +47,11 @@ func (id AttemptID) String() string {
 }
 
 func (id ContainerID) String() string {
-	b := append(make([]byte, 0, 64), "container_"...)
+	app := id.Attempt.Application
 	if id.Epoch > 0 {
-		b = append(appendPadded(append(b, 'e'), int64(id.Epoch), 2), '_')
+		return fmt.Sprintf("container_e%02d_%d_%04d_%02d_%06d", id.Epoch, app.ClusterTimestamp, app.Sequence, id.Attempt.Number, id.Sequence)
 	}
-	b = append(appendPadded(b, id.Attempt.Application.ClusterTimestamp, 0), '_')
-	b = append(appendPadded(b, int64(id.Attempt.Application.Sequence), 4), '_')
-	b = append(appendPadded(b, int64(id.Attempt.Number), 2), '_')
-	return string(appendPadded(b, id.Sequence, 6))
-}
-
-// appendPadded is %0*d, at a fraction of the cost.
-func appendPadded(b []byte, number int64, width int) []byte {
-	digits := strconv.AppendInt(make([]byte, 0, 20), number, 10)
-	zeros := width - len(digits)
-	if number < 0 {
-		b, digits = append(b, '-'), digits[1:]
-	}
-	for range zeros {
-		b = append(b, '0')
-	}
-	return append(b, digits...)
+	return fmt.Sprintf("container_%d_%04d_%02d_%06d", app.ClusterTimestamp, app.Sequence, id.Attempt.Number, id.Sequence)
 }
 
 // String joins host and port as Hadoop does, with no brackets round an IPv6
