@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"os"
 	"runtime/debug"
 	"sync"
@@ -9,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// pagesPerHandle are written before a handle is replaced. Until it is closed, bbolt keeps a note of
-// every page that it has taken from its free list, so its memory would grow with the history's file.
+// pagesPerHandle are written before a handle is replaced. bbolt keeps a note of each page that it has
+// taken from its free list for as long as that is in use, so its memory would grow with the history's file.
 var pagesPerHandle int64 = 32 << 10
 
 // A handle is bbolt's hold on a store's file.
@@ -23,6 +24,8 @@ type handle struct {
 	descriptor *os.File
 	// settled is how many pages had been written at the last attempt to replace it.
 	settled int64
+	// lost is set, for good, if another process has got the lock.
+	lost error
 }
 
 func (h *handle) view(body func(*bolt.Tx) error) error   { return h.transact((*bolt.DB).View, body) }
@@ -31,6 +34,9 @@ func (h *handle) update(body func(*bolt.Tx) error) error { return h.transact((*b
 func (h *handle) transact(begin func(*bolt.DB, func(*bolt.Tx) error) error, body func(*bolt.Tx) error) (err error) {
 	h.replacing.RLock()
 	defer h.replacing.RUnlock()
+	if h.lost != nil {
+		return h.lost
+	}
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer reportDamage(h.path, &err)
 	return begin(h.bolt, body)
@@ -49,7 +55,7 @@ func (h *handle) close() error {
 	return h.bolt.Close()
 }
 
-// shed gives back the memory that commits have left behind. Only memory is lost if it cannot.
+// shed gives back the memory that commits have left behind.
 func (h *handle) shed() {
 	_ = h.view(func(tx *bolt.Tx) error { dropPages(tx); return nil })
 	if !h.replacing.TryLock() {
@@ -73,10 +79,16 @@ func (h *handle) replace() {
 		return os.NewFile(uintptr(fd), h.path), nil
 	})
 	if err != nil {
-		_ = flock(h.descriptor, unix.LOCK_EX) // bbolt unlocks as it fails
+		h.relock() // bbolt unlocks as it fails
 		return
 	}
 	// It unlocks as it closes too, unless its descriptor has gone.
 	_, _ = h.descriptor.Close(), h.bolt.Close()
 	h.bolt, h.descriptor, h.settled = fresh.bolt, fresh.descriptor, 0
+}
+
+func (h *handle) relock() {
+	if errors.Is(unix.Flock(int(h.descriptor.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
+		h.lost = inUse(h.path)
+	}
 }

@@ -78,3 +78,18 @@ func TestAHandleThatCannotBeReplacedStaysLocked(t *testing.T) {
 	}
 	wantLocked(t, path)
 }
+
+func TestAStoreWhoseLockWasTakenWritesNoMore(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "db")
+	db := open(t, path)
+	must(t, unix.Flock(int(db.descriptor.Fd()), unix.LOCK_UN))
+	rival, err := LockFile(path)
+	must(t, err)
+	db.relock()
+	must(t, rival.Close())
+	for _, err := range []error{db.Commit(Put("key", nil)), db.Check()} {
+		if !errors.Is(err, ErrInUse) {
+			t.Errorf("got %v", err)
+		}
+	}
+}

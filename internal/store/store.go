@@ -159,7 +159,9 @@ func (db *DB) Check() error {
 	if err != nil {
 		return fmt.Errorf("the store %s is gone: %w", db.path, err)
 	}
-	return nil
+	db.replacing.RLock()
+	defer db.replacing.RUnlock()
+	return db.lost
 }
 
 // Close releases the store's file.
