@@ -132,7 +132,7 @@ func TestLoad(t *testing.T) {
 			if waits := rm.timeAsks(t, probe, 2); len(waits) != 20 {
 				t.Errorf("two asks for ten containers gave %d waits", len(waits))
 			}
-			if w := rm.watch(t, 0); w.interval != 50*time.Millisecond || w.resident == 0 || rm.cpu(t) <= 0 {
+			if w := rm.watch(t, 0); w.interval < 50*time.Millisecond || w.interval > 62*time.Millisecond || w.resident == 0 || rm.cpu(t) <= 0 {
 				t.Errorf("measured %+v, and %v of CPU", w, rm.cpu(t))
 			}
 		})

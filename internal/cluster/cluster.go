@@ -146,8 +146,7 @@ func New(now time.Time, config Config, era Era) *Cluster {
 		unhealthy: map[*node]bool{},
 	}
 	c.warmUp.Fire = func() {
-		// The last ResourceManager may have told them to wait for as long as this one would.
-		if due := now.Add(2 * (c.HeartbeatInterval() - config.Pacing.Interval)); c.awaited > 0 && due.After(c.now) {
+		if due := now.Add(c.stretchedWait()); c.awaited > 0 && due.After(c.now) {
 			c.timers.Set(&c.warmUp, due)
 			return
 		}

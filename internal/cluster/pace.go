@@ -53,6 +53,15 @@ func (c *Cluster) HeartbeatInterval() time.Duration {
 	return max(p.Interval, min(wanted, c.config.NodeExpiry/heartbeatsPerExpiry).Round(time.Millisecond))
 }
 
+// stretchedWait is the least that a restart waits for nodes, which the last ResourceManager may have slowed as this one would.
+func (c *Cluster) stretchedWait() time.Duration {
+	interval := c.HeartbeatInterval()
+	if stretch := interval - c.config.Pacing.Interval; stretch > 0 {
+		return max(2*stretch, interval+interval/staggerPart)
+	}
+	return 0
+}
+
 // paceHeartbeat sets the node's next interval. One that is early says nothing of the load, as a node also sends one when it has news.
 func (c *Cluster) paceHeartbeat(n *node) {
 	over := c.now.Sub(n.heard) - n.interval
@@ -81,7 +90,7 @@ func (c *Cluster) countHeartbeat(late bool) {
 	*p = pace{stretched: time.Duration(factor * float64(interval)), strained: strained, began: c.now}
 }
 
-// heardFromNode starts its silence anew. The time that it is told to wait, beyond the usual, does not count.
+// heardFromNode starts its silence anew. The stretch of the interval does not count.
 func (c *Cluster) heardFromNode(n *node) {
 	n.heard, n.interval, n.excused = c.now, c.HeartbeatInterval(), false
 	c.scheduler.SetSilent(&n.Node, false)

@@ -134,4 +134,9 @@ func TestARestartWaitsForNodesThatWereToldToWaitLong(t *testing.T) {
 	if nodes.wait(nodes.interval); nodes.cluster.Gathering() {
 		t.Error("it still waits for nodes that have missed two heartbeats")
 	}
+
+	nodes.cluster.config.Pacing.Interval = 7 * time.Second
+	if got := nodes.cluster.stretchedWait(); got != 10*time.Second {
+		t.Errorf("it would wait %v for nodes that may have been told 8 s and a quarter as long again", got)
+	}
 }

@@ -17,6 +17,7 @@ func TestACrowdOfHeartbeatsIsSpreadOut(t *testing.T) {
 		"one by one":                  {time.Second, time.Hour, 1199 * time.Millisecond, 5},
 		"in groups, if they are many": {900 * time.Millisecond, time.Hour, 1100 * time.Millisecond, 50},
 		"by a quarter at most":        {400 * time.Millisecond, time.Hour, 500 * time.Millisecond, 550},
+		"closer, if they must be":     {200 * time.Millisecond, time.Hour, 250 * time.Millisecond, 750},
 		"not towards their expiry":    {time.Second, 5 * time.Second, time.Second, nodes},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -39,5 +40,24 @@ func TestACrowdOfHeartbeatsIsSpreadOut(t *testing.T) {
 				t.Errorf("a node with news is told to wait %v: %v", orders.Interval, err)
 			}
 		})
+	}
+}
+
+func TestACrowdThatHasSpreadOutWaitsAsUsual(t *testing.T) {
+	crowd := newChorus(t, 500, time.Hour)
+	crowd.wait(crowd.interval)
+	began, due := crowd.cluster.now, map[*machine]time.Time{}
+	for round := range 2 {
+		for _, m := range crowd.members {
+			crowd.wait(max(due[m].Sub(crowd.cluster.now), 0))
+			orders, err := crowd.heartbeat(m, false)
+			if err != nil || round == 1 && orders.Interval != time.Second {
+				t.Fatalf("in round %d, %s is told to wait %v: %v", round, m.id, orders.Interval, err)
+			}
+			due[m] = crowd.cluster.now.Add(orders.Interval)
+		}
+	}
+	if took := crowd.cluster.now.Sub(began); took != 1099*time.Millisecond {
+		t.Errorf("the last came back after %v", took)
 	}
 }
