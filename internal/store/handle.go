@@ -14,6 +14,9 @@ import (
 // taken from its free list for as long as that is in use, so its memory would grow with the history's file.
 var pagesPerHandle int64 = 32 << 10
 
+// longFreeList would cost a new handle more to read than the old one gives back.
+var longFreeList = 32 << 10
+
 // A handle is bbolt's hold on a store's file.
 type handle struct {
 	path string
@@ -62,8 +65,11 @@ func (h *handle) shed() {
 		return // Nobody waits for a reader: the next commit will try again.
 	}
 	defer h.replacing.Unlock()
-	stats := h.bolt.Stats().TxStats
-	if written := stats.GetPageCount(); written-h.settled >= pagesPerHandle {
+	stats := h.bolt.Stats()
+	if stats.FreePageN+stats.PendingPageN > longFreeList {
+		return
+	}
+	if written := stats.TxStats.GetPageCount(); written-h.settled >= pagesPerHandle {
 		h.settled = written
 		h.replace()
 	}

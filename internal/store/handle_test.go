@@ -67,6 +67,19 @@ func TestAHandleIsNotReplacedUnderAReader(t *testing.T) {
 	}))
 }
 
+func TestAHandleWithALongFreeListIsKept(t *testing.T) {
+	replaceOften(t)
+	usual := longFreeList
+	longFreeList = 10
+	t.Cleanup(func() { longFreeList = usual })
+	db := open(t, filepath.Join(t.TempDir(), "db"))
+	must(t, db.Commit(Put("large", make([]byte, 20*os.Getpagesize()))))
+	before := db.bolt
+	if must(t, db.Commit(Delete("large"))); db.bolt != before {
+		t.Error("the handle was replaced")
+	}
+}
+
 func TestAHandleThatCannotBeReplacedStaysLocked(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "db")
 	db := open(t, path)
