@@ -5,9 +5,10 @@ import (
 	"os"
 
 	"github.com/bobbin-cluster/bobbin/internal/cli"
+	"github.com/bobbin-cluster/bobbin/internal/heap"
 )
 
 func main() {
-	tuneCollector()
+	heap.Tune()
 	os.Exit(cli.Main(os.Args, os.Stdout, os.Stderr))
 }

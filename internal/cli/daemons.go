@@ -15,6 +15,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/config"
 	"github.com/bobbin-cluster/bobbin/internal/config/queues"
 	"github.com/bobbin-cluster/bobbin/internal/doctor"
+	"github.com/bobbin-cluster/bobbin/internal/heap"
 	"github.com/bobbin-cluster/bobbin/internal/node"
 	"github.com/bobbin-cluster/bobbin/internal/rm"
 )
@@ -73,6 +74,7 @@ func nodeManagerCommand() *cli.Command {
 				return err
 			}
 			doctor.LogForNode(log, settings)
+			heap.BeFrugal()
 			debug.SetMaxThreads(maxNodeThreads)
 			daemon, err := node.Start(node.Options{Settings: typed, Logger: log, Version: version()})
 			if err != nil {

@@ -25,6 +25,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/protocol"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/token"
+	"github.com/bobbin-cluster/bobbin/internal/heap"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -43,6 +44,8 @@ func runDaemon(encoded string) {
 	if err := json.Unmarshal([]byte(encoded), &options); err != nil {
 		panic(err)
 	}
+	heap.Tune()
+	heap.BeFrugal()
 	n, err := Start(options)
 	if err != nil {
 		panic(err)

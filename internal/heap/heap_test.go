@@ -1,4 +1,4 @@
-package main
+package heap
 
 import (
 	"runtime"
@@ -18,7 +18,7 @@ func TestOnlyTheFirstCollectionIsPostponed(t *testing.T) {
 	t.Setenv("GOGC", "")
 	defer debug.SetGCPercent(debug.SetGCPercent(100))
 	runtime.GC() // so that none is due
-	if tuneCollector(); gcPercent() <= 100 {
+	if Tune(); gcPercent() <= 100 {
 		t.Fatalf("the percentage is still %d", gcPercent())
 	}
 	for deadline := time.Now().Add(time.Minute); gcPercent() != 100; runtime.GC() {
@@ -31,7 +31,7 @@ func TestOnlyTheFirstCollectionIsPostponed(t *testing.T) {
 func TestGOGCIsObeyedFromTheStart(t *testing.T) {
 	t.Setenv("GOGC", "50")
 	defer debug.SetGCPercent(debug.SetGCPercent(50))
-	if tuneCollector(); gcPercent() != 50 {
+	if Tune(); gcPercent() != 50 {
 		t.Errorf("the percentage is %d", gcPercent())
 	}
 }
@@ -41,5 +41,13 @@ func TestALargeHeapGrowsByLess(t *testing.T) {
 		if got := growthFor(liveMiB << 20); got != want {
 			t.Errorf("%d MiB may grow by %d%%, want %d%%", liveMiB, got, want)
 		}
+	}
+}
+
+func TestANodeLeavesLessRoomForGarbage(t *testing.T) {
+	BeFrugal()
+	defer frugal.Store(false)
+	if small, large := growthFor(12<<20), growthFor(24<<20); small != 100 || large != 50 {
+		t.Errorf("12 MiB may grow by %d%%, and 24 by %d%%", small, large)
 	}
 }

@@ -1,10 +1,12 @@
-package main
+// Package heap says how far the heap may grow between collections, unless GOGC does.
+package heap
 
 import (
 	"os"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync/atomic"
 )
 
 const (
@@ -15,15 +17,21 @@ const (
 	// ampleGarbage. A larger one is mostly containers, which last, so it need not grow by more than a third.
 	usualGrowth, leastGrowth = 100, 33
 	ampleGarbage             = 40 << 20
+	frugalGarbage            = 12 << 20
 )
 
-// tuneCollector sets, in percent, how far the heap may grow before each collection, unless GOGC does.
-func tuneCollector() {
+var frugal atomic.Bool
+
+// Tune is called once, as the process starts.
+func Tune() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(firstGrowth)
 		afterCollection(firstGrowth)
 	}
 }
+
+// BeFrugal leaves less room for garbage. It is for a node, whose memory its containers could use.
+func BeFrugal() { frugal.Store(true) }
 
 func afterCollection(growth int) {
 	runtime.AddCleanup(new(*byte), func(growth int) {
@@ -37,6 +45,11 @@ func afterCollection(growth int) {
 	}, growth)
 }
 
+// growthFor is in percent.
 func growthFor(live uint64) int {
-	return int(max(min(100*ampleGarbage/max(live, 1), usualGrowth), leastGrowth))
+	garbage := uint64(ampleGarbage)
+	if frugal.Load() {
+		garbage = frugalGarbage
+	}
+	return int(max(min(100*garbage/max(live, 1), usualGrowth), leastGrowth))
 }
