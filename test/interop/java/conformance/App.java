@@ -119,6 +119,10 @@ final class App {
 
   void kill() throws Exception {
     cluster.client.killApplication(id);
+    // Hadoop answers at once for an unmanaged application, before the kill has taken effect.
+    if (report().isUnmanagedApp()) {
+      awaitValue(id + " to end", this::report, App::hasEnded);
+    }
   }
 
   void discard() throws Exception {
