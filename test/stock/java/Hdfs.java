@@ -4,6 +4,7 @@ import java.io.DataInputStream;
 import java.io.File;
 import java.io.IOException;
 import java.io.InputStreamReader;
+import java.io.OutputStream;
 import java.io.PrintStream;
 import java.net.InetAddress;
 import java.net.ServerSocket;
@@ -36,6 +37,10 @@ import org.apache.hadoop.util.ToolRunner;
  * It is answered with what the command prints, and then one byte that is its status.
  */
 public final class Hdfs {
+  private static final PrintStream LOG = System.err;
+  /** Where a thread's printing goes. The servers' threads print at any time, and that is no part of a reply. */
+  private static final ThreadLocal<OutputStream> DESTINATION = ThreadLocal.withInitial(() -> LOG);
+
   private final Configuration settings = new HdfsConfiguration();
   private final MiniDFSCluster cluster;
 
@@ -65,6 +70,8 @@ public final class Hdfs {
 
   public static void main(String[] args) throws Exception {
     var hdfs = new Hdfs(new File(args[1]), Integer.parseInt(args[2]));
+    System.setOut(new PrintStream(new ToDestination(), true, StandardCharsets.UTF_8));
+    System.setErr(System.out);
     try (var server = new ServerSocket(Integer.parseInt(args[0]), 0, InetAddress.getLoopbackAddress())) {
       while (true) {
         try (var client = server.accept()) {
@@ -87,20 +94,15 @@ public final class Hdfs {
     }
     String[] words = line.split("\t", -1);
     var user = user(words[0]);
-    PrintStream out = System.out;
-    PrintStream err = System.err;
-    var reply = new PrintStream(client.getOutputStream(), false, StandardCharsets.UTF_8);
-    System.setOut(reply);
-    System.setErr(reply);
+    var reply = client.getOutputStream();
+    DESTINATION.set(reply);
     try {
       reply.write(user.doAs((PrivilegedExceptionAction<Integer>) () -> run(words[1], Arrays.copyOfRange(words, 2, words.length))));
     } catch (Exception e) {
-      e.printStackTrace(reply);
+      e.printStackTrace();
       reply.write(1);
     } finally {
-      System.setOut(out);
-      System.setErr(err);
-      reply.flush();
+      DESTINATION.remove();
     }
   }
 
@@ -189,5 +191,17 @@ public final class Hdfs {
 
   private int runTool(Tool tool, String[] args) throws Exception {
     return ToolRunner.run(new Configuration(settings), tool, args);
+  }
+
+  private static final class ToDestination extends OutputStream {
+    @Override
+    public void write(int b) throws IOException {
+      DESTINATION.get().write(b);
+    }
+
+    @Override
+    public void write(byte[] bytes, int offset, int length) throws IOException {
+      DESTINATION.get().write(bytes, offset, length);
+    }
   }
 }

@@ -158,7 +158,7 @@ func testFailover(t *testing.T, h *stock.HDFS, ann files.System, dir string) {
 			return err
 		}
 		if !failedOver {
-			h.Run(t, "failover")
+			failOver(t, h)
 			failedOver = true
 		}
 		return writing(content[3<<20:])(to)
@@ -170,11 +170,19 @@ func testFailover(t *testing.T, h *stock.HDFS, ann files.System, dir string) {
 	start := make([]byte, 1000)
 	_, err = io.ReadFull(reader, start)
 	must(t, err)
-	h.Run(t, "failover")
+	failOver(t, h)
 	rest, err := io.ReadAll(reader)
 	must(t, errors.Join(err, reader.Close()))
 	if !bytes.Equal(append(start, rest...), content) {
 		t.Error("other bytes were read across the failover")
+	}
+}
+
+// A NameNode that is made active again loses a thread to an exception, which belongs in its log and not in the reply.
+func failOver(t *testing.T, h *stock.HDFS) {
+	t.Helper()
+	if reply := h.Run(t, "failover"); reply != "" {
+		t.Errorf("the failover printed:\n%s", reply)
 	}
 }
 
