@@ -5,8 +5,11 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"regexp"
+	"runtime/pprof"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -166,16 +169,24 @@ func TestEndsWaitForTheRMToReturn(t *testing.T) {
 
 func TestAStartMayOvertakeTheRegistrationsReply(t *testing.T) {
 	r := newRig(t).startNode()
+	r.awaitRM("the first heartbeat, which would bring the new keys", func(rm *fakeRM) bool { return len(rm.heartbeats) > 0 })
 	// Stands in for a registration whose reply, with new keys, is still on its way.
 	r.node.registering.Lock()
+	register := sync.OnceFunc(r.node.registering.Unlock)
+	defer register()
 	containerKey, nmKey := token.NewKey(41), token.NewKey(42)
 	r.with(func(rm *fakeRM) { rm.containerKey, rm.nmKey = containerKey, nmKey })
 	am, signed := r.am(), r.sign(r.grant())
-	time.AfterFunc(50*time.Millisecond, func() {
-		r.node.learn(nil, wireKey(containerKey), wireKey(nmKey))
-		r.node.registering.Unlock()
+	answer := make(chan error, 1)
+	go func() { answer <- r.tryStart(am, signed, bash("true")).err() }()
+	r.await("the start to be held up or answered", func() bool {
+		var stacks strings.Builder
+		must(t, pprof.Lookup("goroutine").WriteTo(&stacks, 1))
+		return len(answer) > 0 || regexp.MustCompile(`RWMutex\).RLock.*\n.*authenticate`).MatchString(stacks.String())
 	})
-	must(t, r.tryStart(am, signed, bash("true")).err())
+	r.node.learn(nil, wireKey(containerKey), wireKey(nmKey))
+	register()
+	must(t, <-answer)
 }
 
 func TestKillsAndFinishedApplications(t *testing.T) {
