@@ -21,24 +21,27 @@ var must = check.OK
 
 // process is a running bobbin, with both its outputs in one file.
 type process struct {
-	t   *testing.T
-	cmd *exec.Cmd
-	out string
+	t     *testing.T
+	cmd   *exec.Cmd
+	out   string
+	ended chan struct{}
 }
 
 func start(t *testing.T, args ...string) *process {
 	t.Helper()
-	p := &process{t: t, cmd: exec.Command(stock.Binary(t), args...), out: filepath.Join(t.TempDir(), "out")}
+	p := &process{t: t, cmd: exec.Command(stock.Binary(t), args...), out: filepath.Join(t.TempDir(), "out"), ended: make(chan struct{})}
 	out, err := os.Create(p.out)
 	must(t, err)
 	p.cmd.Stdout, p.cmd.Stderr = out, out
 	p.cmd.Env = append(os.Environ(), "HADOOP_CONF_DIR=", "YARN_CONF_DIR=")
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
 	must(t, errors.Join(p.cmd.Start(), out.Close()))
+	go func() {
+		_ = p.cmd.Wait() // its status is in ProcessState
+		close(p.ended)
+	}()
 	t.Cleanup(func() {
-		if p.cmd.ProcessState == nil {
-			p.signal(syscall.SIGTERM)
-		}
+		p.signal(syscall.SIGTERM)
 		if t.Failed() {
 			t.Logf("%q said:\n%s", args, p.output())
 		}
@@ -56,15 +59,27 @@ func (p *process) output() string {
 func (p *process) await(pattern string) (groups []string) {
 	p.t.Helper()
 	stock.Await(p.t, pattern, func() bool {
+		ended := p.hasEnded() // first, as it may say more until then
 		groups = regexp.MustCompile(pattern).FindStringSubmatch(p.output())
+		if groups == nil && ended {
+			p.t.Fatalf("%q ended with %d, and no output that matches %s", p.cmd.Args[1:], p.wait(), pattern)
+		}
 		return groups != nil
 	})
 	return groups[1:]
 }
 
-// wait may be repeated.
+func (p *process) hasEnded() bool {
+	select {
+	case <-p.ended:
+		return true
+	default:
+		return false
+	}
+}
+
 func (p *process) wait() (status int) {
-	_ = p.cmd.Wait()
+	<-p.ended
 	return p.cmd.ProcessState.ExitCode()
 }
 
