@@ -1,7 +1,6 @@
 package rm
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +20,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/pb"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/protocol"
 	"github.com/bobbin-cluster/bobbin/internal/hadoop/token"
+	"github.com/bobbin-cluster/bobbin/internal/testlog"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -37,25 +37,8 @@ type fixture struct {
 	t                *testing.T
 	queues           queues.Site
 	settings         config.ResourceManager
-	logs             lockedBuffer
+	logs             testlog.Buffer
 	clients, tracker *ipc.Client
-}
-
-type lockedBuffer struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (b *lockedBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(p)
-}
-
-func (b *lockedBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.String()
 }
 
 func newFixture(t *testing.T, adjust ...func(*config.ResourceManager)) *fixture {

@@ -1,13 +1,11 @@
 package runner
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -16,6 +14,7 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/client"
 	"github.com/bobbin-cluster/bobbin/internal/testcluster"
+	"github.com/bobbin-cluster/bobbin/internal/testlog"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 )
 
@@ -55,23 +54,7 @@ func connect(t *testing.T, confDir string) *client.Client {
 	return c
 }
 
-// recording is a writer that can be read meanwhile.
-type recording struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (r *recording) Write(p []byte) (int, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.text.Write(p)
-}
-
-func (r *recording) String() string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.text.String()
-}
+type recording struct{ testlog.Buffer }
 
 func (r *recording) await(t *testing.T, text string) {
 	t.Helper()
@@ -80,7 +63,7 @@ func (r *recording) await(t *testing.T, text string) {
 
 func (r *recording) wantTimes(t *testing.T, text string, times int) {
 	t.Helper()
-	if got := strings.Count(r.String(), text); got != times {
+	if got := r.Count(text); got != times {
 		t.Errorf("%q came %d times, want %d, in:\n%s", text, got, times, r)
 	}
 }

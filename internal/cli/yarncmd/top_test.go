@@ -3,12 +3,12 @@ package yarncmd
 import (
 	"io"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/creack/pty"
 	"golang.org/x/term"
 
+	"github.com/bobbin-cluster/bobbin/internal/testlog"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
@@ -32,22 +32,12 @@ func TestTopIntoAPipe(t *testing.T) {
 }
 
 // A display keeps what a terminal was sent.
-type display struct {
-	mu   sync.Mutex
-	sent strings.Builder
-}
-
-func (d *display) Write(p []byte) (int, error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.sent.Write(p)
-}
+type display struct{ testlog.Buffer }
 
 // frame is the latest, and whatever followed it.
 func (d *display) frame() string {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.sent.String()[max(0, strings.LastIndex(d.sent.String(), home)):]
+	sent := d.String()
+	return sent[max(0, strings.LastIndex(sent, home)):]
 }
 
 func TestTopInATerminal(t *testing.T) {

@@ -68,7 +68,7 @@ func benchmarkServe(b *testing.B, mode string, size int) {
 	c.leave()
 	must(b, conn.Close())
 	must(b, <-drained)
-	if r.log.count("WARN") > 0 {
+	if r.log.Count("WARN") > 0 {
 		b.Fatal("a request was refused")
 	}
 	b.ReportMetric(float64(b.N*perRequest*size)/1e6/used.Seconds(), "MB/CPU-s")

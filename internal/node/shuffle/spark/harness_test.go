@@ -10,7 +10,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -20,6 +19,7 @@ import (
 	"github.com/bobbin-cluster/bobbin/internal/config"
 	"github.com/bobbin-cluster/bobbin/internal/node/shuffle"
 	"github.com/bobbin-cluster/bobbin/internal/node/shuffle/spark/wire"
+	"github.com/bobbin-cluster/bobbin/internal/testlog"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
@@ -34,7 +34,7 @@ type rig struct {
 	server   *shuffle.Server
 	address  string
 	ann, bob *testApp
-	log      lockedLog
+	log      testlog.Buffer
 }
 
 type testApp struct {
@@ -95,23 +95,6 @@ func (n *memoryNotes) Get(name string) ([]byte, error) {
 	value, _ := n.notes.Load(name)
 	data, _ := value.([]byte)
 	return data, nil
-}
-
-type lockedLog struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (l *lockedLog) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.Write(p)
-}
-
-func (l *lockedLog) count(phrase string) int {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return strings.Count(l.text.String(), phrase)
 }
 
 // path is where executor 1 of [peer.register] keeps a file.

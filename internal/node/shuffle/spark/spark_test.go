@@ -174,7 +174,7 @@ func TestOneApplicationCannotFloodTheLog(t *testing.T) {
 		ann.fetch("rdd_1_0").fails("no such file")
 	}
 	r.dial(r.bob).register().fetch("rdd_2_0").fails("no such file")
-	if anns, bobs := r.log.count(r.ann.path("rdd_1_0")), r.log.count(r.bob.path("rdd_2_0")); anns == 0 || anns > 20 || bobs != 1 {
+	if anns, bobs := r.log.Count(r.ann.path("rdd_1_0")), r.log.Count(r.bob.path("rdd_2_0")); anns == 0 || anns > 20 || bobs != 1 {
 		t.Errorf("the log has %d lines of 200 faults, and %d of another application's one", anns, bobs)
 	}
 }
@@ -249,7 +249,7 @@ func TestFramesThatEndAConnection(t *testing.T) {
 		r := startRig(t, inTheClear)
 		p := r.dial(r.ann)
 		p.send(sent)
-		if p.wantClosed(); r.log.count(phrase) != 1 {
+		if p.wantClosed(); r.log.Count(phrase) != 1 {
 			t.Errorf("the log lacks %q", phrase)
 		}
 	}
