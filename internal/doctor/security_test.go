@@ -1,14 +1,8 @@
 package doctor
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/x509"
-	"encoding/pem"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -18,6 +12,7 @@ import (
 
 	"github.com/bobbin-cluster/bobbin/internal/config"
 	"github.com/bobbin-cluster/bobbin/internal/explain"
+	"github.com/bobbin-cluster/bobbin/internal/testcert"
 	"github.com/bobbin-cluster/bobbin/test/proposals"
 )
 
@@ -124,14 +119,8 @@ func writeKeys(t *testing.T) string {
 
 func newCertificate(t *testing.T, age, left time.Duration) []byte {
 	t.Helper()
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
-	template := &x509.Certificate{NotBefore: time.Now().Add(-age), NotAfter: time.Now().Add(left)}
-	signed, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	must(t, err)
-	private, err := x509.MarshalPKCS8PrivateKey(key)
-	must(t, err)
-	return slices.Concat(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}))
+	c := testcert.Issue(t, testcert.Request{From: time.Now().Add(-age), Until: time.Now().Add(left)})
+	return []byte(c.PEM() + c.KeyPEM())
 }
 
 func TestSecurity(t *testing.T) {

@@ -1,14 +1,7 @@
 package rm
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,42 +9,28 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bobbin-cluster/bobbin/internal/testcert"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 	"github.com/bobbin-cluster/bobbin/yarn"
 )
 
 const etcdKey = "bobbin.store.etcd."
 
-func fileWith(t *testing.T, content []byte) string {
+func fileWith(t *testing.T, content string) string {
 	path := filepath.Join(t.TempDir(), "file")
-	must(t, os.WriteFile(path, content, 0o600))
+	must(t, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }
 
 type certificate struct {
-	*x509.Certificate
-	key               *ecdsa.PrivateKey
+	*testcert.Certificate
 	certFile, keyFile string
 }
 
-// certify makes one for 127.0.0.1, or with no signer an authority's.
-func certify(t *testing.T, name string, signer *certificate) *certificate {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
-	c := &certificate{key: key, Certificate: &x509.Certificate{
-		Subject: pkix.Name{CommonName: name}, NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{{127, 0, 0, 1}},
-		BasicConstraintsValid: true, IsCA: signer == nil,
-	}}
-	if signer == nil {
-		signer = c
-	}
-	signed, err := x509.CreateCertificate(rand.Reader, c.Certificate, signer.Certificate, key.Public(), signer.key)
-	must(t, err)
-	secret, err := x509.MarshalECPrivateKey(key)
-	must(t, err)
-	c.certFile = fileWith(t, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed}))
-	c.keyFile = fileWith(t, pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: secret}))
-	return c
+// certify makes one for 127.0.0.1, or with no issuer an authority's.
+func certify(t *testing.T, name string, issuer *testcert.Certificate) certificate {
+	c := testcert.Issue(t, testcert.Request{Name: name, Authority: issuer == nil, Issuer: issuer})
+	return certificate{c, fileWith(t, c.PEM()), fileWith(t, c.KeyPEM())}
 }
 
 func etcdctl(t *testing.T, cluster *stock.Etcd, command string) string {
@@ -78,7 +57,7 @@ func guardedEtcd(t *testing.T, flags, ctlFlags []string) *stock.Etcd {
 func TestEtcdAccess(t *testing.T) {
 	t.Parallel()
 	ca, stranger := certify(t, "ca", nil), certify(t, "stranger", nil)
-	server, client := certify(t, "etcd", ca), certify(t, "client", ca)
+	server, client := certify(t, "etcd", ca.Certificate), certify(t, "client", ca.Certificate)
 	const tokenLife = 3 * time.Second
 	secure := guardedEtcd(t, []string{
 		"--cert-file", server.certFile, "--key-file", server.keyFile, "--client-cert-auth", "--trusted-ca-file", ca.certFile,
@@ -87,7 +66,7 @@ func TestEtcdAccess(t *testing.T) {
 	plain := stock.StartEtcd(t, stock.EtcdOptions{})
 	address := strings.TrimPrefix(secure.Endpoints[0], "https://")
 
-	login := []string{etcdKey + "user=rm", etcdKey + "password-file=" + fileWith(t, []byte("s3cret\n"))}
+	login := []string{etcdKey + "user=rm", etcdKey + "password-file=" + fileWith(t, "s3cret\n")}
 	trust := etcdKey + "tls.ca-file=" + ca.certFile
 	right := append([]string{trust, etcdKey + "tls.cert-file=" + client.certFile, etcdKey + "tls.key-file=" + client.keyFile}, login...)
 	but := func(changes ...string) []string { return slices.Concat(right, changes) }
@@ -108,7 +87,7 @@ func TestEtcdAccess(t *testing.T) {
 		"wrong CA":           refused("certificate signed by unknown authority", but(etcdKey+"tls.ca-file="+stranger.certFile)...),
 		"wrong name":         refused("wanted to match localhost", but(otherName)...),
 		"no certificate":     refused("does not accept bobbin.store.etcd.tls.cert-file", trust),
-		"wrong password":     refused("invalid user ID or password", but(etcdKey+"password-file="+fileWith(t, []byte("s3cret2")))...),
+		"wrong password":     refused("invalid user ID or password", but(etcdKey+"password-file="+fileWith(t, "s3cret2"))...),
 		"no permission":      refused("may read and write the prefix /other/", but(etcdKey+"prefix=/other")...),
 		"http against https": refused("expects https://", append(login, etcdKey+"endpoints=http://"+address)...),
 		"https against http": refused("expects http://", but(etcdKey+"endpoints="+strings.Replace(plain.Endpoints[0], "http", "https", 1))...),

@@ -1,18 +1,12 @@
 package certs
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
-	"crypto/x509/pkix"
 	"encoding/json"
-	pemfile "encoding/pem"
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -23,6 +17,8 @@ import (
 	"time"
 
 	"software.sslmate.com/src/go-pkcs12"
+
+	"github.com/bobbin-cluster/bobbin/internal/testcert"
 )
 
 func must[T any](value T, err error) T {
@@ -32,32 +28,9 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-type issued struct {
-	*x509.Certificate
-	key *ecdsa.PrivateKey
-}
-
-// issue makes a certificate that lasts two days. Without an issuer it signs itself.
-func issue(name string, begins time.Time, issuer *issued) issued {
-	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: name}, NotBefore: begins, NotAfter: begins.Add(48 * time.Hour),
-		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, IsCA: true, BasicConstraintsValid: true,
-	}
-	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
-	if issuer == nil {
-		issuer = &issued{template, key}
-	}
-	return issued{must(x509.ParseCertificate(must(x509.CreateCertificate(rand.Reader, template, issuer.Certificate, key.Public(), issuer.key)))), key}
-}
-
-func yesterday() time.Time { return time.Now().Add(-24 * time.Hour) }
-
-func (i issued) certificatePEM() string {
-	return string(pemfile.EncodeToMemory(&pemfile.Block{Type: "CERTIFICATE", Bytes: i.Raw}))
-}
-
-func (i issued) keyPEM() string {
-	return string(pemfile.EncodeToMemory(&pemfile.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(i.key))}))
+// issue makes one that may sign others. Without an issuer it signs itself.
+func issue(t *testing.T, name string, issuer *testcert.Certificate) *testcert.Certificate {
+	return testcert.Issue(t, testcert.Request{Name: name, Authority: true, Issuer: issuer})
 }
 
 // replace is atomic, as a renewal should be.
@@ -70,23 +43,24 @@ func replace(t *testing.T, path, content string) string {
 }
 
 func TestFaultsAreNamed(t *testing.T) {
-	good, other := issue("good", yesterday(), nil), issue("other", yesterday(), nil)
-	old, early := issue("old", time.Now().Add(-72*time.Hour), nil), issue("early", time.Now().Add(time.Hour), nil)
+	good, other := issue(t, "good", nil), issue(t, "other", nil)
+	old := testcert.Issue(t, testcert.Request{Name: "old", Until: time.Now().Add(-time.Hour)})
+	early := testcert.Issue(t, testcert.Request{Name: "early", From: time.Now().Add(time.Hour)})
 	asSaved := func(text string) string { return "\uFEFF" + strings.ReplaceAll(text, "\n", "\r\n") }
 	for content, want := range map[string]string{
-		good.certificatePEM() + good.keyPEM():                                                     "",
-		asSaved(good.keyPEM() + good.certificatePEM()):                                            "",
-		asSaved(good.certificatePEM() + good.keyPEM()):                                            "",
-		good.certificatePEM() + other.keyPEM():                                                    "private key does not match",
-		good.certificatePEM():                                                                     "rather than a key",
-		old.certificatePEM() + old.keyPEM():                                                       "CN=old expired at",
-		early.certificatePEM() + early.keyPEM():                                                   "CN=early is not valid until",
-		good.certificatePEM() + strings.ReplaceAll(good.keyPEM(), "PRIVATE", "ENCRYPTED PRIVATE"): "is encrypted",
+		good.PEM() + good.KeyPEM():          "",
+		asSaved(good.KeyPEM() + good.PEM()): "",
+		asSaved(good.PEM() + good.KeyPEM()): "",
+		good.PEM() + other.KeyPEM():         "private key does not match",
+		good.PEM():                          "rather than a key",
+		old.PEM() + old.KeyPEM():            "CN=old expired at",
+		early.PEM() + early.KeyPEM():        "CN=early is not valid until",
+		good.PEM() + strings.ReplaceAll(good.KeyPEM(), "PRIVATE", "ENCRYPTED PRIVATE"): "is encrypted",
 		"":                     "not PEM, JKS or PKCS12",
 		"\xfe\xed\xfe\xed\x00": "EOF",
-		string(must(pkcs12.Modern.Encode(good.key, good.Certificate, nil, "sesame"))):  "",
-		string(must(pkcs12.Modern.Encode(good.key, good.Certificate, nil, "another"))): "password is wrong",
-		string(must(pkcs12.Modern.Encode(good.key, other.Certificate, nil, "sesame"))): "private key does not match",
+		string(must(pkcs12.Modern.Encode(good.Key, good.Certificate, nil, "sesame"))):  "",
+		string(must(pkcs12.Modern.Encode(good.Key, good.Certificate, nil, "another"))): "password is wrong",
+		string(must(pkcs12.Modern.Encode(good.Key, other.Certificate, nil, "sesame"))): "private key does not match",
 	} {
 		store := Store{Setting: "the.setting", Path: replace(t, filepath.Join(t.TempDir(), "store"), content), Password: "sesame"}
 		_, err := store.Leaf()
@@ -97,9 +71,9 @@ func TestFaultsAreNamed(t *testing.T) {
 }
 
 func TestKeysThatEveryoneCanReadAreRefused(t *testing.T) {
-	good, dir := issue("good", yesterday(), nil), must(os.MkdirTemp("/tmp", "certs")) //nolint:usetesting // that is inside a closed one
+	good, dir := issue(t, "good", nil), must(os.MkdirTemp("/tmp", "certs")) //nolint:usetesting // that is inside a closed one
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	for _, content := range []string{good.certificatePEM() + good.keyPEM(), string(must(pkcs12.Modern.Encode(good.key, good.Certificate, nil, "sesame")))} {
+	for _, content := range []string{good.PEM() + good.KeyPEM(), string(must(pkcs12.Modern.Encode(good.Key, good.Certificate, nil, "sesame")))} {
 		store := Store{Path: replace(t, dir+"/store", content), Password: "sesame"}
 		for mode, refused := range map[os.FileMode]bool{0o640: false, 0o644: true} {
 			if err := errors.Join(os.Chmod(dir, 0o755), os.Chmod(store.Path, mode)); err != nil {
@@ -113,19 +87,19 @@ func TestKeysThatEveryoneCanReadAreRefused(t *testing.T) {
 }
 
 func TestChainIsFoundAmongOthers(t *testing.T) {
-	root := issue("root", yesterday(), nil)
-	middle := issue("middle", yesterday(), &root)
-	leaf := issue("leaf", yesterday(), &middle)
-	identity := must(pair(leaf.key, []*x509.Certificate{root.Certificate, issue("stray", yesterday(), nil).Certificate, leaf.Certificate, middle.Certificate}))
+	root := issue(t, "root", nil)
+	middle := issue(t, "middle", root)
+	leaf := issue(t, "leaf", middle)
+	identity := must(pair(leaf.Key, []*x509.Certificate{root.Certificate, issue(t, "stray", nil).Certificate, leaf.Certificate, middle.Certificate}))
 	if !slices.EqualFunc(identity.Certificate, [][]byte{leaf.Raw, middle.Raw, root.Raw}, slices.Equal) {
 		t.Errorf("the chain has %d certificates, or the wrong ones", len(identity.Certificate))
 	}
 }
 
 func TestBothSidesFollowTheirFiles(t *testing.T) {
-	first, second, dir := issue("first", yesterday(), nil), issue("second", yesterday(), nil), t.TempDir()
-	identity := Store{Path: replace(t, dir+"/certificate", first.certificatePEM()), KeyPath: replace(t, dir+"/key", first.keyPEM())}
-	trust := Store{Path: replace(t, dir+"/trust", first.certificatePEM())}
+	first, second, dir := issue(t, "first", nil), issue(t, "second", nil), t.TempDir()
+	identity := Store{Path: replace(t, dir+"/certificate", first.PEM()), KeyPath: replace(t, dir+"/key", first.KeyPEM())}
+	trust := Store{Path: replace(t, dir+"/trust", first.PEM())}
 	server := httptest.NewUnstartedServer(http.NotFoundHandler())
 	server.Listener = tls.NewListener(server.Listener, must(Server{Identity: identity}.Config(slog.New(slog.NewTextHandler(t.Output(), nil)))))
 	server.Start()
@@ -144,11 +118,11 @@ func TestBothSidesFollowTheirFiles(t *testing.T) {
 		}
 	}
 	want("CN=first")
-	replace(t, identity.Path, second.certificatePEM())
+	replace(t, identity.Path, second.PEM())
 	want("CN=first") // the key has yet to follow
-	replace(t, identity.KeyPath, second.keyPEM())
+	replace(t, identity.KeyPath, second.KeyPEM())
 	want("unknown authority")
-	replace(t, trust.Path, second.certificatePEM())
+	replace(t, trust.Path, second.PEM())
 	want("CN=second")
 	replace(t, trust.Path, "half written")
 	want("CN=second")

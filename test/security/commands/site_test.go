@@ -2,21 +2,15 @@
 package commands
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/x509"
-	"encoding/pem"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/bobbin-cluster/bobbin/client"
+	"github.com/bobbin-cluster/bobbin/internal/testcert"
 	"github.com/bobbin-cluster/bobbin/test/internal/check"
 	"github.com/bobbin-cluster/bobbin/test/internal/drive"
 	"github.com/bobbin-cluster/bobbin/test/stock"
@@ -46,20 +40,11 @@ func secured(t *testing.T, k *stock.KDC) stock.Settings {
 // overHTTPS is for a cluster of one node.
 func overHTTPS(t *testing.T) stock.Settings {
 	t.Helper()
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
-	template := &x509.Certificate{
-		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour),
-		DNSNames: []string{"localhost"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
-	}
-	signed, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	must(t, err)
-	private, err := x509.MarshalPKCS8PrivateKey(key)
-	must(t, err)
+	certificate := testcert.Issue(t, testcert.Request{Hosts: []string{"localhost"}})
 	dir := stock.OpenDir(t)
 	certificateFile, keyFile := filepath.Join(dir, "certificate.pem"), filepath.Join(dir, "key.pem")
-	must(t, os.WriteFile(certificateFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed}), 0o644))
-	must(t, os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}), 0o600))
+	must(t, os.WriteFile(certificateFile, []byte(certificate.PEM()), 0o644))
+	must(t, os.WriteFile(keyFile, []byte(certificate.KeyPEM()), 0o600))
 	return stock.Settings{
 		"yarn.http.policy":           "HTTPS_ONLY",
 		"bobbin.web.tls.certificate": certificateFile,

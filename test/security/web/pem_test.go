@@ -1,47 +1,23 @@
 package web_test
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
-	"net"
 	"net/http"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
+	"github.com/bobbin-cluster/bobbin/internal/testcert"
 	"github.com/bobbin-cluster/bobbin/test/stock"
 )
 
 // pemFiles are as an authority hands them out: a key, its certificate with an intermediate one, and the root that callers trust.
 func pemFiles(t *testing.T) (key, chain, root string) {
-	var issuer *x509.Certificate
-	var signer *ecdsa.PrivateKey
-	issue := func(name string, isCA bool) string {
-		own, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-		must(t, err)
-		template := &x509.Certificate{
-			Subject: pkix.Name{CommonName: name}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour),
-			DNSNames: []string{"localhost"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, IsCA: isCA, BasicConstraintsValid: true,
-		}
-		if issuer == nil {
-			issuer, signer = template, own
-		}
-		signed, err := x509.CreateCertificate(rand.Reader, template, issuer, own.Public(), signer)
-		must(t, err)
-		issuer, signer = template, own
-		return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed}))
-	}
-	top, middle, leaf := issue("root", true), issue("intermediate", true), issue("localhost", false)
-	private, err := x509.MarshalPKCS8PrivateKey(signer)
-	must(t, err)
+	top := testcert.Issue(t, testcert.Request{Name: "root", Authority: true})
+	middle := testcert.Issue(t, testcert.Request{Name: "intermediate", Authority: true, Issuer: top})
+	leaf := testcert.Issue(t, testcert.Request{Name: "localhost", Hosts: []string{"localhost"}, Issuer: middle})
 	dir := t.TempDir()
-	return writeFile(t, filepath.Join(dir, "key.pem"), string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}))),
-		writeFile(t, filepath.Join(dir, "chain.pem"), leaf+middle), writeFile(t, filepath.Join(dir, "root.pem"), top)
+	return writeFile(t, filepath.Join(dir, "key.pem"), leaf.KeyPEM()),
+		writeFile(t, filepath.Join(dir, "chain.pem"), leaf.PEM()+middle.PEM()), writeFile(t, filepath.Join(dir, "root.pem"), top.PEM())
 }
 
 func TestHTTPSFromPEMFiles(t *testing.T) {
