@@ -190,13 +190,18 @@ func (c *witnessed) bestClue() (yarn.Clue, bool) {
 var relayed = lazy.Compile(`Lost task |Job aborted due to stage failure|Diagnostics report from `)
 
 // cannotRun matches Bobbin's words for a program that the shell could not run, or else bash's own.
-var cannotRun = lazy.Compile(`(?m)could not run "(.*)": (.*)\.$|bash: (?:line \d+: )?(?:exec: )?(.{1,300}?): (command not found|not found|No such file or directory|Permission denied)$`)
+var cannotRun = lazy.Compile(`(?m)could not run "(.*)": (.*)\.$|bash: (?:line \d+: )?(?:exec: )?(.{1,300}?): ` +
+	`(command not found|not found|No such file or directory|Permission denied|Is a directory|cannot execute.{0,100})$`)
 
 func (c *witnessed) couldNotRun() Finding {
 	m := cannotRun.FindStringSubmatch(c.Diagnostics)
 	program, complaint := m[1]+m[3], m[2]+m[4]
 	f := Finding{Code: codeCommandMissing, Summary: fmt.Sprintf("%s could not run %s on node %s: %s.", c.title(), firstLineOf(program), c.Node, firstLineOf(complaint))}
 	f.Evidence = []string{fmt.Sprintf("Status %d is the shell's, for a program that it cannot run.", c.ExitStatus)}
+	if strings.HasPrefix(complaint, "cannot execute binary file") {
+		f.Advice = []Advice{{Setting: c.role.binary, Text: "Ship a build for that node's system and processor."}}
+		return f
+	}
 	if empty := strings.Join(c.seen.EmptyVariables, ", "); empty != "" {
 		f.Summary += fmt.Sprintf(" Its command uses variables that are empty there: %s.", empty)
 		f.Advice = []Advice{

@@ -77,6 +77,13 @@ func TestEndings(t *testing.T) {
 				"\t|- 9 8 8 8 (java) 1 1 99 1000000 java -Xmx3g org.apache.hadoop.mapred.YarnChild h 1 attempt_1_0001_r_000000_0 2\n", nil)},
 			yarn.FinalFailed, codeMemoryLimit, Error, []string{`"mapreduce.reduce.memory.mb","value":"4096","try":"8192"`, "No evidence came"},
 		},
+		"a program for another processor, in bash's words alone": {
+			all{ended(2, 1, 126, "Last 4096 bytes of stderr :\n/bin/bash: line 1: ./tool: cannot execute binary file: Exec format error\n/bin/bash: line 1: ./tool: Success\n", nil)},
+			yarn.FinalFailed, codeCommandMissing, Error, []string{"could not run ./tool", `"advice":[{"text":"Ship a build for that node's system and processor."}]`},
+		},
+		"a directory for a program, in bash's words alone": {
+			all{ended(2, 1, 126, "/bin/bash: line 1: /opt: Is a directory\n", nil)}, yarn.FinalFailed, codeCommandMissing, Error, []string{"could not run /opt"},
+		},
 		"a machine out of memory":     {all{ended(2, 1, 137, "", &yarn.Evidence{EndedBy: yarn.EndedByKernel})}, yarn.FinalFailed, codeMachineMemory, Error, nil},
 		"a bare 137":                  {all{ended(2, 1, 137, "", nil)}, yarn.FinalFailed, codeKillUnknown, Error, nil},
 		"a failure that was survived": {all{ended(2, 1, 1, "", own(executor))}, yarn.FinalSucceeded, codeProgramFailed, Note, nil},

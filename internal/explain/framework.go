@@ -40,6 +40,8 @@ type role struct {
 
 	// classpath is the setting that leads to Hadoop's jars, if the framework does not ship them, and jars is an entry of it.
 	classpath, jars string
+	// binary is the setting that names the native program which it ships.
+	binary string
 }
 
 // roles is searched in order, so the particular comes before the general.
@@ -103,7 +105,7 @@ var roles = []role{
 		size: "oozie.launcher.memory.mb", leastMiB: 512, heapNote: "The heap follows, unless oozie.launcher.javaopts or the action's java-opts has an -Xmx or -Xms. It does not size the jobs that the launcher submits.",
 	},
 
-	{name: "bobbin run AM", isAM: true, applicationType: "BOBBIN"},
+	{name: "bobbin run AM", isAM: true, applicationType: "BOBBIN", binary: "--am-binary"},
 	{name: "bobbin run command", applicationType: "BOBBIN", size: "--memory", unit: "m", leastMiB: 128},
 }
 

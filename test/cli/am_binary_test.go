@@ -17,7 +17,7 @@ func TestRunShipsAnotherBinary(t *testing.T) {
 	const machineOffset = 18
 	binary.LittleEndian.PutUint16(program[machineOffset:], uint16(elf.EM_VAX)) // which no emulator claims
 	u.write("foreign", string(program[:4096]))
-	u.run(words("--am-binary foreign -- true"), 1, "name one for its system and processor with --am-binary")
+	u.run(words("--am-binary foreign -- true"), 1, "Change: --am-binary", "name one for its system and processor with --am-binary")
 
 	// A script can leave the choice to the node.
 	u.write("chooser", "#!/bin/sh\nexec "+stock.Binary(t)+` "$@"`)
