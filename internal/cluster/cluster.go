@@ -14,8 +14,8 @@
 //   - an ApplicationMaster is launched, and an application's files are deleted, only after Saved;
 //   - an application that has ended leaves memory once it is saved.
 //
-// Applications, attempts, labels and the roster of nodes survive a crash, through Effects and the
-// Restore methods. Running containers come back from their nodes, and demand from the ApplicationMasters.
+// Applications, attempts, labels, and the roster of nodes with their pace survive a crash, through Effects
+// and the Restore methods. Running containers come back from their nodes, and demand from the ApplicationMasters.
 // Holdings, which are saved behind, tell what to miss if a node does not come back.
 package cluster
 
@@ -78,6 +78,8 @@ type Effects struct {
 	Roster        []RosterChange
 	Labels        []LabelChange
 	HostLabels    []HostLabels
+	// Stretch, if it has changed, is the longest heartbeat interval that a node may be waiting out, or 0 for the usual one.
+	Stretch *time.Duration
 
 	// EndedContainers is history: losing it loses detail, not work. The next step uses its memory again.
 	EndedContainers []yarn.ContainerReport
@@ -110,6 +112,8 @@ type Cluster struct {
 	nodes map[yarn.NodeID]*node
 	slots slots
 	pace  pace
+	// stretch is the Effects.Stretch that was saved last, and the one that this era found.
+	stretch struct{ saved, inherited time.Duration }
 	// nextSlot is when the heartbeats that have been staggered will have cleared, less their interval.
 	nextSlot time.Time
 	// nodesByChange has the node whose state changed last at the back, and departed the node that left last.

@@ -53,9 +53,27 @@ func (c *Cluster) HeartbeatInterval() time.Duration {
 	return max(p.Interval, min(wanted, c.config.NodeExpiry/heartbeatsPerExpiry).Round(time.Millisecond))
 }
 
-// stretchedWait is the least that a restart waits for nodes, which the last ResourceManager may have slowed as this one would.
+// RestoreStretch takes back the last Effects.Stretch.
+func (c *Cluster) RestoreStretch(interval time.Duration) {
+	c.stretch.saved, c.stretch.inherited = interval, interval
+}
+
+// saveStretch lets the next ResourceManager know how long nodes may take to call.
+func (c *Cluster) saveStretch(interval time.Duration) {
+	if c.Gathering() {
+		interval = max(interval, c.stretch.inherited)
+	}
+	if interval <= c.config.Pacing.Interval {
+		interval = 0
+	}
+	if interval != c.stretch.saved {
+		c.stretch.saved, c.effects.Stretch = interval, &interval
+	}
+}
+
+// stretchedWait is the least that a restart waits for nodes. The last ResourceManager may have slowed them as this one would, and not saved that.
 func (c *Cluster) stretchedWait() time.Duration {
-	interval := c.HeartbeatInterval()
+	interval := max(c.HeartbeatInterval(), c.stretch.inherited)
 	if stretch := interval - c.config.Pacing.Interval; stretch > 0 {
 		return max(2*stretch, interval+interval/staggerPart)
 	}
@@ -88,6 +106,7 @@ func (c *Cluster) countHeartbeat(late bool) {
 		factor = slowDown
 	}
 	*p = pace{stretched: time.Duration(factor * float64(interval)), strained: strained, began: c.now}
+	c.saveStretch(max(interval, c.HeartbeatInterval()))
 }
 
 // heardFromNode starts its silence anew. The stretch of the interval does not count.

@@ -140,3 +140,49 @@ func TestARestartWaitsForNodesThatWereToldToWaitLong(t *testing.T) {
 		t.Errorf("it would wait %v for nodes that may have been told 8 s and a quarter as long again", got)
 	}
 }
+
+func TestARestartWaitsForNodesThatAnOverloadHadSlowed(t *testing.T) {
+	nodes := newChorus(t, 3000, 10*time.Minute)
+	for range 12 {
+		nodes.rounds(1, nodes.interval)
+	}
+	told := nodes.interval + nodes.stagger
+	if told < 30*time.Second {
+		t.Fatalf("the overload made the interval only %v", told)
+	}
+
+	// Those that come back at once find no overload, and must not make a second restart forget the rest.
+	nodes.crash()
+	nodes.members, nodes.interval, nodes.stagger = nodes.members[:500], 0, 0
+	for _, m := range nodes.members {
+		if err := nodes.register(m); err != nil {
+			t.Fatal(err)
+		}
+	}
+	nodes.rounds(4, 0)
+	nodes.crash()
+	if nodes.wait(told); !nodes.cluster.Gathering() {
+		t.Errorf("it has stopped waiting for nodes that were told to call in %v", told)
+	}
+	if nodes.wait(told); nodes.cluster.Gathering() {
+		t.Error("it still waits for nodes that have missed two heartbeats")
+	}
+}
+
+func TestARestartWaitsAsUsualOnceAnOverloadHasPassed(t *testing.T) {
+	nodes := newChorus(t, 900, time.Hour)
+	if nodes.rounds(10, 5*time.Second); nodes.stretch != 9*time.Second {
+		t.Fatalf("under overload it saved %v, want the interval of 100 heartbeats a second", nodes.stretch)
+	}
+	nodes.rounds(30, 0)
+	nodes.observe = func(effects Effects) {
+		if effects.Stretch != nil {
+			t.Errorf("a steady cluster saved a stretch of %v", *effects.Stretch)
+		}
+	}
+	nodes.rounds(3, 0)
+	nodes.crash()
+	if nodes.wait(nodes.config.SchedulingWait); nodes.cluster.Gathering() {
+		t.Errorf("it waits for longer than it is set to, having saved %v", nodes.stretch)
+	}
+}

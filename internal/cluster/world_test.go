@@ -22,6 +22,7 @@ type world struct {
 	stalled bool
 	stored  map[yarn.ApplicationID]Application
 	roster  map[yarn.NodeID]bool
+	stretch time.Duration
 	admin   administered
 	// holdings are saved only when a story says so.
 	holdings map[yarn.NodeID]Holdings
@@ -87,7 +88,7 @@ func (w *world) step(input func(*Cluster)) {
 		w.granted[launch.ID] = launch.Grant
 	}
 	w.observe(effects)
-	if len(effects.Applications)+len(effects.Roster)+len(effects.Labels)+len(effects.HostLabels) > 0 {
+	if len(effects.Applications)+len(effects.Roster)+len(effects.Labels)+len(effects.HostLabels) > 0 || effects.Stretch != nil {
 		w.unsaved = append(w.unsaved, effects)
 	}
 	if next := w.cluster.NextStep(); !w.stalled && len(w.unsaved) > 0 {
@@ -101,6 +102,9 @@ func (w *world) saveOne() {
 	batch := w.unsaved[0]
 	w.unsaved = w.unsaved[1:]
 	w.admin.save(batch)
+	if batch.Stretch != nil {
+		w.stretch = *batch.Stretch
+	}
 	for _, change := range batch.Roster {
 		if delete(w.roster, change.Node); change.Present {
 			w.roster[change.Node] = true
@@ -130,6 +134,7 @@ func (w *world) crash() {
 	w.era = Era{Epoch: w.era.Epoch + 1, Timestamp: w.era.Timestamp + 1}
 	w.cluster = New(w.now, w.config, w.era)
 	w.admin.restore(w.cluster)
+	w.cluster.RestoreStretch(w.stretch)
 	for _, id := range slices.SortedFunc(maps.Keys(w.roster), yarn.NodeID.Compare) {
 		w.cluster.RestoreNode(id)
 	}

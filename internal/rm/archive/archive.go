@@ -6,6 +6,7 @@
 //	era                   EraRecord
 //	keys/KIND             KeysRecord
 //	node/HOST:PORT        NodeRecord, for each node on the roster
+//	stretch               StretchRecord, while heartbeats are slowed
 //	holdings/HOST:PORT    HoldingsRecord, written behind
 //	label/NAME            LabelRecord
 //	labelled/HOST         HostLabelsRecord

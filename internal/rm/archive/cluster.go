@@ -16,6 +16,7 @@ const (
 	eraKey     = "era"
 	keysPrefix = "keys/"
 	nodePrefix = "node/"
+	stretchKey = "stretch"
 
 	holdingsPrefix = "holdings/"
 )
@@ -83,6 +84,20 @@ func (a *Archive) Roster() iter.Seq2[cluster.RosterChange, error] {
 			saved.Drain = &cluster.Drain{Since: pb.Time(record.GetDrainSince()), Timeout: time.Duration(record.GetDrainTimeoutMillis()) * time.Millisecond}
 		}
 		return saved
+	})
+}
+
+func saveStretch(interval time.Duration) store.Change {
+	if interval == 0 {
+		return store.Delete(stretchKey)
+	}
+	return put(stretchKey, &StretchRecord{IntervalMillis: new(interval.Milliseconds())})
+}
+
+// stretch yields what saveStretch saved, if anything.
+func (a *Archive) stretch() iter.Seq2[time.Duration, error] {
+	return scan(a.State, stretchKey, func(record *StretchRecord) time.Duration {
+		return time.Duration(record.GetIntervalMillis()) * time.Millisecond
 	})
 }
 

@@ -30,7 +30,7 @@ func (s *Saver) WriteOff(damage error, now time.Time) []store.Change {
 	if !ok {
 		return nil
 	}
-	if strings.HasPrefix(damaged.Key, holdingsPrefix) {
+	if strings.HasPrefix(damaged.Key, holdingsPrefix) || damaged.Key == stretchKey {
 		return []store.Change{store.Delete(damaged.Key)}
 	}
 	id := parseApplicationKey(strings.TrimPrefix(damaged.Key, livePrefix))

@@ -144,6 +144,50 @@ func (x *NodeRecord) GetDrainTimeoutMillis() int64 {
 	return 0
 }
 
+type StretchRecord struct {
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	IntervalMillis *int64                 `protobuf:"varint,1,opt,name=interval_millis,json=intervalMillis" json:"interval_millis,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *StretchRecord) Reset() {
+	*x = StretchRecord{}
+	mi := &file_internal_rm_archive_records_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StretchRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StretchRecord) ProtoMessage() {}
+
+func (x *StretchRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_rm_archive_records_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StretchRecord.ProtoReflect.Descriptor instead.
+func (*StretchRecord) Descriptor() ([]byte, []int) {
+	return file_internal_rm_archive_records_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *StretchRecord) GetIntervalMillis() int64 {
+	if x != nil && x.IntervalMillis != nil {
+		return *x.IntervalMillis
+	}
+	return 0
+}
+
 type LabelRecord struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          *string                `protobuf:"bytes,1,opt,name=name" json:"name,omitempty"`
@@ -154,7 +198,7 @@ type LabelRecord struct {
 
 func (x *LabelRecord) Reset() {
 	*x = LabelRecord{}
-	mi := &file_internal_rm_archive_records_proto_msgTypes[2]
+	mi := &file_internal_rm_archive_records_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -166,7 +210,7 @@ func (x *LabelRecord) String() string {
 func (*LabelRecord) ProtoMessage() {}
 
 func (x *LabelRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_rm_archive_records_proto_msgTypes[2]
+	mi := &file_internal_rm_archive_records_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -179,7 +223,7 @@ func (x *LabelRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LabelRecord.ProtoReflect.Descriptor instead.
 func (*LabelRecord) Descriptor() ([]byte, []int) {
-	return file_internal_rm_archive_records_proto_rawDescGZIP(), []int{2}
+	return file_internal_rm_archive_records_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *LabelRecord) GetName() string {
@@ -207,7 +251,7 @@ type HostLabelsRecord struct {
 
 func (x *HostLabelsRecord) Reset() {
 	*x = HostLabelsRecord{}
-	mi := &file_internal_rm_archive_records_proto_msgTypes[3]
+	mi := &file_internal_rm_archive_records_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -219,7 +263,7 @@ func (x *HostLabelsRecord) String() string {
 func (*HostLabelsRecord) ProtoMessage() {}
 
 func (x *HostLabelsRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_rm_archive_records_proto_msgTypes[3]
+	mi := &file_internal_rm_archive_records_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -232,7 +276,7 @@ func (x *HostLabelsRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostLabelsRecord.ProtoReflect.Descriptor instead.
 func (*HostLabelsRecord) Descriptor() ([]byte, []int) {
-	return file_internal_rm_archive_records_proto_rawDescGZIP(), []int{3}
+	return file_internal_rm_archive_records_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *HostLabelsRecord) GetHost() string {
@@ -260,7 +304,7 @@ type KeysRecord struct {
 
 func (x *KeysRecord) Reset() {
 	*x = KeysRecord{}
-	mi := &file_internal_rm_archive_records_proto_msgTypes[4]
+	mi := &file_internal_rm_archive_records_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -272,7 +316,7 @@ func (x *KeysRecord) String() string {
 func (*KeysRecord) ProtoMessage() {}
 
 func (x *KeysRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_rm_archive_records_proto_msgTypes[4]
+	mi := &file_internal_rm_archive_records_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -285,7 +329,7 @@ func (x *KeysRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeysRecord.ProtoReflect.Descriptor instead.
 func (*KeysRecord) Descriptor() ([]byte, []int) {
-	return file_internal_rm_archive_records_proto_rawDescGZIP(), []int{4}
+	return file_internal_rm_archive_records_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *KeysRecord) GetCurrent() *KeyRecord {
@@ -319,7 +363,7 @@ type KeyRecord struct {
 
 func (x *KeyRecord) Reset() {
 	*x = KeyRecord{}
-	mi := &file_internal_rm_archive_records_proto_msgTypes[5]
+	mi := &file_internal_rm_archive_records_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -331,7 +375,7 @@ func (x *KeyRecord) String() string {
 func (*KeyRecord) ProtoMessage() {}
 
 func (x *KeyRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_rm_archive_records_proto_msgTypes[5]
+	mi := &file_internal_rm_archive_records_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -344,7 +388,7 @@ func (x *KeyRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyRecord.ProtoReflect.Descriptor instead.
 func (*KeyRecord) Descriptor() ([]byte, []int) {
-	return file_internal_rm_archive_records_proto_rawDescGZIP(), []int{5}
+	return file_internal_rm_archive_records_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *KeyRecord) GetId() int32 {
@@ -397,7 +441,7 @@ type ApplicationRecord struct {
 
 func (x *ApplicationRecord) Reset() {
 	*x = ApplicationRecord{}
-	mi := &file_internal_rm_archive_records_proto_msgTypes[6]
+	mi := &file_internal_rm_archive_records_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -409,7 +453,7 @@ func (x *ApplicationRecord) String() string {
 func (*ApplicationRecord) ProtoMessage() {}
 
 func (x *ApplicationRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_rm_archive_records_proto_msgTypes[6]
+	mi := &file_internal_rm_archive_records_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -422,7 +466,7 @@ func (x *ApplicationRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplicationRecord.ProtoReflect.Descriptor instead.
 func (*ApplicationRecord) Descriptor() ([]byte, []int) {
-	return file_internal_rm_archive_records_proto_rawDescGZIP(), []int{6}
+	return file_internal_rm_archive_records_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ApplicationRecord) GetReport() *pb.ApplicationReport {
@@ -585,7 +629,7 @@ type DemandRecord struct {
 
 func (x *DemandRecord) Reset() {
 	*x = DemandRecord{}
-	mi := &file_internal_rm_archive_records_proto_msgTypes[7]
+	mi := &file_internal_rm_archive_records_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -597,7 +641,7 @@ func (x *DemandRecord) String() string {
 func (*DemandRecord) ProtoMessage() {}
 
 func (x *DemandRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_rm_archive_records_proto_msgTypes[7]
+	mi := &file_internal_rm_archive_records_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -610,7 +654,7 @@ func (x *DemandRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DemandRecord.ProtoReflect.Descriptor instead.
 func (*DemandRecord) Descriptor() ([]byte, []int) {
-	return file_internal_rm_archive_records_proto_rawDescGZIP(), []int{7}
+	return file_internal_rm_archive_records_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *DemandRecord) GetContainers() int64 {
@@ -653,7 +697,7 @@ type MasterRecord struct {
 
 func (x *MasterRecord) Reset() {
 	*x = MasterRecord{}
-	mi := &file_internal_rm_archive_records_proto_msgTypes[8]
+	mi := &file_internal_rm_archive_records_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -665,7 +709,7 @@ func (x *MasterRecord) String() string {
 func (*MasterRecord) ProtoMessage() {}
 
 func (x *MasterRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_rm_archive_records_proto_msgTypes[8]
+	mi := &file_internal_rm_archive_records_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -678,7 +722,7 @@ func (x *MasterRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MasterRecord.ProtoReflect.Descriptor instead.
 func (*MasterRecord) Descriptor() ([]byte, []int) {
-	return file_internal_rm_archive_records_proto_rawDescGZIP(), []int{8}
+	return file_internal_rm_archive_records_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *MasterRecord) GetContainer() *pb.ContainerID {
@@ -713,7 +757,7 @@ type PreemptionsRecord struct {
 
 func (x *PreemptionsRecord) Reset() {
 	*x = PreemptionsRecord{}
-	mi := &file_internal_rm_archive_records_proto_msgTypes[9]
+	mi := &file_internal_rm_archive_records_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -725,7 +769,7 @@ func (x *PreemptionsRecord) String() string {
 func (*PreemptionsRecord) ProtoMessage() {}
 
 func (x *PreemptionsRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_rm_archive_records_proto_msgTypes[9]
+	mi := &file_internal_rm_archive_records_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -738,7 +782,7 @@ func (x *PreemptionsRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreemptionsRecord.ProtoReflect.Descriptor instead.
 func (*PreemptionsRecord) Descriptor() ([]byte, []int) {
-	return file_internal_rm_archive_records_proto_rawDescGZIP(), []int{9}
+	return file_internal_rm_archive_records_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *PreemptionsRecord) GetMasters() int64 {
@@ -773,7 +817,7 @@ type UploadsRecord struct {
 
 func (x *UploadsRecord) Reset() {
 	*x = UploadsRecord{}
-	mi := &file_internal_rm_archive_records_proto_msgTypes[10]
+	mi := &file_internal_rm_archive_records_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -785,7 +829,7 @@ func (x *UploadsRecord) String() string {
 func (*UploadsRecord) ProtoMessage() {}
 
 func (x *UploadsRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_rm_archive_records_proto_msgTypes[10]
+	mi := &file_internal_rm_archive_records_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -798,7 +842,7 @@ func (x *UploadsRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadsRecord.ProtoReflect.Descriptor instead.
 func (*UploadsRecord) Descriptor() ([]byte, []int) {
-	return file_internal_rm_archive_records_proto_rawDescGZIP(), []int{10}
+	return file_internal_rm_archive_records_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *UploadsRecord) GetOutstanding() []*pb.NodeUpload {
@@ -838,7 +882,7 @@ type DelegationRecord struct {
 
 func (x *DelegationRecord) Reset() {
 	*x = DelegationRecord{}
-	mi := &file_internal_rm_archive_records_proto_msgTypes[11]
+	mi := &file_internal_rm_archive_records_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -850,7 +894,7 @@ func (x *DelegationRecord) String() string {
 func (*DelegationRecord) ProtoMessage() {}
 
 func (x *DelegationRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_rm_archive_records_proto_msgTypes[11]
+	mi := &file_internal_rm_archive_records_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -863,7 +907,7 @@ func (x *DelegationRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DelegationRecord.ProtoReflect.Descriptor instead.
 func (*DelegationRecord) Descriptor() ([]byte, []int) {
-	return file_internal_rm_archive_records_proto_rawDescGZIP(), []int{11}
+	return file_internal_rm_archive_records_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *DelegationRecord) GetToken() *pb.Token {
@@ -915,7 +959,7 @@ type TokensRecord struct {
 
 func (x *TokensRecord) Reset() {
 	*x = TokensRecord{}
-	mi := &file_internal_rm_archive_records_proto_msgTypes[12]
+	mi := &file_internal_rm_archive_records_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -927,7 +971,7 @@ func (x *TokensRecord) String() string {
 func (*TokensRecord) ProtoMessage() {}
 
 func (x *TokensRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_rm_archive_records_proto_msgTypes[12]
+	mi := &file_internal_rm_archive_records_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -940,7 +984,7 @@ func (x *TokensRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokensRecord.ProtoReflect.Descriptor instead.
 func (*TokensRecord) Descriptor() ([]byte, []int) {
-	return file_internal_rm_archive_records_proto_rawDescGZIP(), []int{12}
+	return file_internal_rm_archive_records_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *TokensRecord) GetApplication() *pb.ApplicationID {
@@ -988,7 +1032,7 @@ type HeldTokenRecord struct {
 
 func (x *HeldTokenRecord) Reset() {
 	*x = HeldTokenRecord{}
-	mi := &file_internal_rm_archive_records_proto_msgTypes[13]
+	mi := &file_internal_rm_archive_records_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1000,7 +1044,7 @@ func (x *HeldTokenRecord) String() string {
 func (*HeldTokenRecord) ProtoMessage() {}
 
 func (x *HeldTokenRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_rm_archive_records_proto_msgTypes[13]
+	mi := &file_internal_rm_archive_records_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1013,7 +1057,7 @@ func (x *HeldTokenRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeldTokenRecord.ProtoReflect.Descriptor instead.
 func (*HeldTokenRecord) Descriptor() ([]byte, []int) {
-	return file_internal_rm_archive_records_proto_rawDescGZIP(), []int{13}
+	return file_internal_rm_archive_records_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *HeldTokenRecord) GetToken() *pb.Token {
@@ -1040,7 +1084,7 @@ type HoldingsRecord struct {
 
 func (x *HoldingsRecord) Reset() {
 	*x = HoldingsRecord{}
-	mi := &file_internal_rm_archive_records_proto_msgTypes[14]
+	mi := &file_internal_rm_archive_records_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1052,7 +1096,7 @@ func (x *HoldingsRecord) String() string {
 func (*HoldingsRecord) ProtoMessage() {}
 
 func (x *HoldingsRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_rm_archive_records_proto_msgTypes[14]
+	mi := &file_internal_rm_archive_records_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1065,7 +1109,7 @@ func (x *HoldingsRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldingsRecord.ProtoReflect.Descriptor instead.
 func (*HoldingsRecord) Descriptor() ([]byte, []int) {
-	return file_internal_rm_archive_records_proto_rawDescGZIP(), []int{14}
+	return file_internal_rm_archive_records_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *HoldingsRecord) GetNode() *pb.NodeID {
@@ -1096,7 +1140,9 @@ const file_internal_rm_archive_records_proto_rawDesc = "" +
 	"\x04port\x18\x02 \x01(\x05R\x04port\x12\x1f\n" +
 	"\vdrain_since\x18\x03 \x01(\x03R\n" +
 	"drainSince\x120\n" +
-	"\x14drain_timeout_millis\x18\x04 \x01(\x03R\x12drainTimeoutMillis\"?\n" +
+	"\x14drain_timeout_millis\x18\x04 \x01(\x03R\x12drainTimeoutMillis\"8\n" +
+	"\rStretchRecord\x12'\n" +
+	"\x0finterval_millis\x18\x01 \x01(\x03R\x0eintervalMillis\"?\n" +
 	"\vLabelRecord\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\texclusive\x18\x02 \x01(\bR\texclusive\"\x9e\x01\n" +
@@ -1194,60 +1240,61 @@ func file_internal_rm_archive_records_proto_rawDescGZIP() []byte {
 	return file_internal_rm_archive_records_proto_rawDescData
 }
 
-var file_internal_rm_archive_records_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_internal_rm_archive_records_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_internal_rm_archive_records_proto_goTypes = []any{
 	(*EraRecord)(nil),            // 0: bobbin.rm.EraRecord
 	(*NodeRecord)(nil),           // 1: bobbin.rm.NodeRecord
-	(*LabelRecord)(nil),          // 2: bobbin.rm.LabelRecord
-	(*HostLabelsRecord)(nil),     // 3: bobbin.rm.HostLabelsRecord
-	(*KeysRecord)(nil),           // 4: bobbin.rm.KeysRecord
-	(*KeyRecord)(nil),            // 5: bobbin.rm.KeyRecord
-	(*ApplicationRecord)(nil),    // 6: bobbin.rm.ApplicationRecord
-	(*DemandRecord)(nil),         // 7: bobbin.rm.DemandRecord
-	(*MasterRecord)(nil),         // 8: bobbin.rm.MasterRecord
-	(*PreemptionsRecord)(nil),    // 9: bobbin.rm.PreemptionsRecord
-	(*UploadsRecord)(nil),        // 10: bobbin.rm.UploadsRecord
-	(*DelegationRecord)(nil),     // 11: bobbin.rm.DelegationRecord
-	(*TokensRecord)(nil),         // 12: bobbin.rm.TokensRecord
-	(*HeldTokenRecord)(nil),      // 13: bobbin.rm.HeldTokenRecord
-	(*HoldingsRecord)(nil),       // 14: bobbin.rm.HoldingsRecord
-	nil,                          // 15: bobbin.rm.HostLabelsRecord.PortsEntry
-	(*pb.ApplicationReport)(nil), // 16: bobbin.wire.ApplicationReport
-	(*pb.ResourceRequest)(nil),   // 17: bobbin.wire.ResourceRequest
-	(*pb.Resource)(nil),          // 18: bobbin.wire.Resource
-	(*pb.AttemptReport)(nil),     // 19: bobbin.wire.AttemptReport
-	(*pb.NodeID)(nil),            // 20: bobbin.wire.NodeID
-	(*pb.ContainerID)(nil),       // 21: bobbin.wire.ContainerID
-	(*pb.NodeUpload)(nil),        // 22: bobbin.wire.NodeUpload
-	(*pb.Token)(nil),             // 23: bobbin.wire.Token
-	(*pb.ApplicationID)(nil),     // 24: bobbin.wire.ApplicationID
+	(*StretchRecord)(nil),        // 2: bobbin.rm.StretchRecord
+	(*LabelRecord)(nil),          // 3: bobbin.rm.LabelRecord
+	(*HostLabelsRecord)(nil),     // 4: bobbin.rm.HostLabelsRecord
+	(*KeysRecord)(nil),           // 5: bobbin.rm.KeysRecord
+	(*KeyRecord)(nil),            // 6: bobbin.rm.KeyRecord
+	(*ApplicationRecord)(nil),    // 7: bobbin.rm.ApplicationRecord
+	(*DemandRecord)(nil),         // 8: bobbin.rm.DemandRecord
+	(*MasterRecord)(nil),         // 9: bobbin.rm.MasterRecord
+	(*PreemptionsRecord)(nil),    // 10: bobbin.rm.PreemptionsRecord
+	(*UploadsRecord)(nil),        // 11: bobbin.rm.UploadsRecord
+	(*DelegationRecord)(nil),     // 12: bobbin.rm.DelegationRecord
+	(*TokensRecord)(nil),         // 13: bobbin.rm.TokensRecord
+	(*HeldTokenRecord)(nil),      // 14: bobbin.rm.HeldTokenRecord
+	(*HoldingsRecord)(nil),       // 15: bobbin.rm.HoldingsRecord
+	nil,                          // 16: bobbin.rm.HostLabelsRecord.PortsEntry
+	(*pb.ApplicationReport)(nil), // 17: bobbin.wire.ApplicationReport
+	(*pb.ResourceRequest)(nil),   // 18: bobbin.wire.ResourceRequest
+	(*pb.Resource)(nil),          // 19: bobbin.wire.Resource
+	(*pb.AttemptReport)(nil),     // 20: bobbin.wire.AttemptReport
+	(*pb.NodeID)(nil),            // 21: bobbin.wire.NodeID
+	(*pb.ContainerID)(nil),       // 22: bobbin.wire.ContainerID
+	(*pb.NodeUpload)(nil),        // 23: bobbin.wire.NodeUpload
+	(*pb.Token)(nil),             // 24: bobbin.wire.Token
+	(*pb.ApplicationID)(nil),     // 25: bobbin.wire.ApplicationID
 }
 var file_internal_rm_archive_records_proto_depIdxs = []int32{
-	15, // 0: bobbin.rm.HostLabelsRecord.ports:type_name -> bobbin.rm.HostLabelsRecord.PortsEntry
-	5,  // 1: bobbin.rm.KeysRecord.current:type_name -> bobbin.rm.KeyRecord
-	5,  // 2: bobbin.rm.KeysRecord.next:type_name -> bobbin.rm.KeyRecord
-	16, // 3: bobbin.rm.ApplicationRecord.report:type_name -> bobbin.wire.ApplicationReport
-	7,  // 4: bobbin.rm.ApplicationRecord.demand:type_name -> bobbin.rm.DemandRecord
-	8,  // 5: bobbin.rm.ApplicationRecord.master:type_name -> bobbin.rm.MasterRecord
-	9,  // 6: bobbin.rm.ApplicationRecord.preempted:type_name -> bobbin.rm.PreemptionsRecord
-	10, // 7: bobbin.rm.ApplicationRecord.uploads:type_name -> bobbin.rm.UploadsRecord
-	17, // 8: bobbin.rm.ApplicationRecord.am_requests:type_name -> bobbin.wire.ResourceRequest
-	18, // 9: bobbin.rm.ApplicationRecord.am_asked:type_name -> bobbin.wire.Resource
-	19, // 10: bobbin.rm.ApplicationRecord.attempt:type_name -> bobbin.wire.AttemptReport
-	20, // 11: bobbin.rm.ApplicationRecord.am_node:type_name -> bobbin.wire.NodeID
-	18, // 12: bobbin.rm.DemandRecord.each:type_name -> bobbin.wire.Resource
-	18, // 13: bobbin.rm.DemandRecord.cluster:type_name -> bobbin.wire.Resource
-	21, // 14: bobbin.rm.MasterRecord.container:type_name -> bobbin.wire.ContainerID
-	20, // 15: bobbin.rm.MasterRecord.node:type_name -> bobbin.wire.NodeID
-	18, // 16: bobbin.rm.PreemptionsRecord.resources:type_name -> bobbin.wire.Resource
-	22, // 17: bobbin.rm.UploadsRecord.outstanding:type_name -> bobbin.wire.NodeUpload
-	23, // 18: bobbin.rm.DelegationRecord.token:type_name -> bobbin.wire.Token
-	24, // 19: bobbin.rm.TokensRecord.application:type_name -> bobbin.wire.ApplicationID
-	13, // 20: bobbin.rm.TokensRecord.given:type_name -> bobbin.rm.HeldTokenRecord
-	23, // 21: bobbin.rm.TokensRecord.fetched:type_name -> bobbin.wire.Token
-	23, // 22: bobbin.rm.HeldTokenRecord.token:type_name -> bobbin.wire.Token
-	20, // 23: bobbin.rm.HoldingsRecord.node:type_name -> bobbin.wire.NodeID
-	21, // 24: bobbin.rm.HoldingsRecord.containers:type_name -> bobbin.wire.ContainerID
+	16, // 0: bobbin.rm.HostLabelsRecord.ports:type_name -> bobbin.rm.HostLabelsRecord.PortsEntry
+	6,  // 1: bobbin.rm.KeysRecord.current:type_name -> bobbin.rm.KeyRecord
+	6,  // 2: bobbin.rm.KeysRecord.next:type_name -> bobbin.rm.KeyRecord
+	17, // 3: bobbin.rm.ApplicationRecord.report:type_name -> bobbin.wire.ApplicationReport
+	8,  // 4: bobbin.rm.ApplicationRecord.demand:type_name -> bobbin.rm.DemandRecord
+	9,  // 5: bobbin.rm.ApplicationRecord.master:type_name -> bobbin.rm.MasterRecord
+	10, // 6: bobbin.rm.ApplicationRecord.preempted:type_name -> bobbin.rm.PreemptionsRecord
+	11, // 7: bobbin.rm.ApplicationRecord.uploads:type_name -> bobbin.rm.UploadsRecord
+	18, // 8: bobbin.rm.ApplicationRecord.am_requests:type_name -> bobbin.wire.ResourceRequest
+	19, // 9: bobbin.rm.ApplicationRecord.am_asked:type_name -> bobbin.wire.Resource
+	20, // 10: bobbin.rm.ApplicationRecord.attempt:type_name -> bobbin.wire.AttemptReport
+	21, // 11: bobbin.rm.ApplicationRecord.am_node:type_name -> bobbin.wire.NodeID
+	19, // 12: bobbin.rm.DemandRecord.each:type_name -> bobbin.wire.Resource
+	19, // 13: bobbin.rm.DemandRecord.cluster:type_name -> bobbin.wire.Resource
+	22, // 14: bobbin.rm.MasterRecord.container:type_name -> bobbin.wire.ContainerID
+	21, // 15: bobbin.rm.MasterRecord.node:type_name -> bobbin.wire.NodeID
+	19, // 16: bobbin.rm.PreemptionsRecord.resources:type_name -> bobbin.wire.Resource
+	23, // 17: bobbin.rm.UploadsRecord.outstanding:type_name -> bobbin.wire.NodeUpload
+	24, // 18: bobbin.rm.DelegationRecord.token:type_name -> bobbin.wire.Token
+	25, // 19: bobbin.rm.TokensRecord.application:type_name -> bobbin.wire.ApplicationID
+	14, // 20: bobbin.rm.TokensRecord.given:type_name -> bobbin.rm.HeldTokenRecord
+	24, // 21: bobbin.rm.TokensRecord.fetched:type_name -> bobbin.wire.Token
+	24, // 22: bobbin.rm.HeldTokenRecord.token:type_name -> bobbin.wire.Token
+	21, // 23: bobbin.rm.HoldingsRecord.node:type_name -> bobbin.wire.NodeID
+	22, // 24: bobbin.rm.HoldingsRecord.containers:type_name -> bobbin.wire.ContainerID
 	25, // [25:25] is the sub-list for method output_type
 	25, // [25:25] is the sub-list for method input_type
 	25, // [25:25] is the sub-list for extension type_name
@@ -1266,7 +1313,7 @@ func file_internal_rm_archive_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_rm_archive_records_proto_rawDesc), len(file_internal_rm_archive_records_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -29,6 +29,9 @@ func (a *Archive) Restore(core *cluster.Cluster, labels bool, skipped func(error
 		}
 	})
 	if err == nil {
+		err = Each(a.stretch(), skipped, core.RestoreStretch)
+	}
+	if err == nil {
 		err = Each(a.Live(), skipped, core.RestoreApplication)
 	}
 	if err == nil {

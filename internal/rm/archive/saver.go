@@ -28,6 +28,9 @@ func (s *Saver) Save(effects cluster.Effects, with []store.Change, appendBatch f
 	for _, change := range effects.Roster {
 		changes = append(changes, SaveRoster(change))
 	}
+	if effects.Stretch != nil {
+		changes = append(changes, saveStretch(*effects.Stretch))
+	}
 	for _, change := range effects.Labels {
 		changes = append(changes, SaveLabel(change))
 	}
