@@ -2,6 +2,7 @@ package store
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"runtime/debug"
 	"sync"
@@ -27,7 +28,7 @@ type handle struct {
 	descriptor *os.File
 	// settled is how many pages had been written at the last attempt to replace it.
 	settled int64
-	// lost is set, for good, if another process has got the lock.
+	// lost is set, for good, if the lock was let go and could not be taken again.
 	lost error
 }
 
@@ -94,7 +95,10 @@ func (h *handle) replace() {
 }
 
 func (h *handle) relock() {
-	if errors.Is(unix.Flock(int(h.descriptor.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
+	switch err := unix.Flock(int(h.descriptor.Fd()), unix.LOCK_EX|unix.LOCK_NB); {
+	case errors.Is(err, unix.EWOULDBLOCK):
 		h.lost = inUse(h.path)
+	case err != nil:
+		h.lost = fmt.Errorf("the store %s has lost its lock: %w", h.path, err)
 	}
 }

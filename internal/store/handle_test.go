@@ -106,3 +106,14 @@ func TestAStoreWhoseLockWasTakenWritesNoMore(t *testing.T) {
 		}
 	}
 }
+
+func TestAStoreThatCannotLockAgainWritesNoMore(t *testing.T) {
+	db := open(t, filepath.Join(t.TempDir(), "db"))
+	sound := db.descriptor
+	db.descriptor = nil // which flock refuses
+	db.relock()
+	db.descriptor = sound
+	if err := db.Commit(Put("key", nil)); !errors.Is(err, unix.EBADF) {
+		t.Errorf("got %v", err)
+	}
+}
