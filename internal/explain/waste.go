@@ -103,8 +103,11 @@ func (n *Endings) explainWaste(e *Explanation) {
 		}
 	}
 	if measured < containers {
-		e.Unknown = append(e.Unknown, fmt.Sprintf("What %d of the %d containers used is not known: a Bobbin node says once it has sampled them, and Hadoop's never does.",
-			containers-measured, containers))
+		which := "its containers"
+		if measured > 0 {
+			which = fmt.Sprintf("%d of the %d containers", containers-measured, containers)
+		}
+		e.Unknown = append(e.Unknown, "What "+which+" used is not known: a Bobbin node says once it has sampled them, and Hadoop's never does.")
 	}
 }
 

@@ -2,6 +2,7 @@ package explain
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -61,6 +62,26 @@ func TestOnlyWorkThatHasSettledIsToldToShrink(t *testing.T) {
 		endings.Explain(&e)
 		if slices.ContainsFunc(e.Findings, func(f Finding) bool { return f.Code == codeIdleMemory }) != c.shrinks || e.Roles[0].PeakMiB == 0 {
 			t.Errorf("%s: got %+v", name, e)
+		}
+	}
+}
+
+func TestContainersThatWereNeverSampledAreCounted(t *testing.T) {
+	sampled := &yarn.Evidence{PeakMemoryBytes: 1 << 20}
+	for want, evidence := range map[string][]*yarn.Evidence{
+		"What its containers used is not known":        {nil},
+		"What 2 of the 3 containers used is not known": {nil, sampled, nil},
+	} {
+		endings := NewEndings(yarn.ApplicationReport{State: yarn.ApplicationRunning}, yarn.ContainerID{}, SiteSizes{})
+		for i, heard := range evidence {
+			container := yarn.ContainerReport{Evidence: heard}
+			container.ID.Sequence, container.State = int64(i+1), yarn.ContainerRunning
+			endings.AddContainer(container)
+		}
+		var e Explanation
+		endings.Explain(&e)
+		if len(e.Unknown) != 1 || !strings.HasPrefix(e.Unknown[0], want) {
+			t.Errorf("got %q, want %q", e.Unknown, want)
 		}
 	}
 }

@@ -46,7 +46,7 @@ func TestWhyWithHadoopsNodeManager(t *testing.T) {
 		return len(e.Findings) > 0 && e.Findings[0].Code == "am-not-registered" &&
 			!slices.ContainsFunc(e.Unknown, func(text string) bool { return strings.Contains(text, "did not say") })
 	})
-	wantCause(t, e, "am-not-registered", "Hadoop's NodeManager, which cannot search", "What 1 of the 1 containers used is not known")
+	wantCause(t, e, "am-not-registered", "Hadoop's NodeManager, which cannot search", "What its containers used is not known")
 	if len(e.Roles) != 1 || e.Roles[0].GrantedMiB != 128 || e.Roles[0].PeakMiB != 0 {
 		t.Errorf("the use is given as %+v", e.Roles)
 	}
