@@ -12,9 +12,13 @@ type loggedCause struct {
 
 func (l *loggedCause) add(c *witnessed, app yarn.ApplicationReport) {
 	switch {
-	case app.State != yarn.ApplicationFinished || app.FinalStatus != yarn.FinalFailed || c.ID.Attempt != app.Attempt || c.Evidence == nil:
+	case app.State != yarn.ApplicationFinished || app.FinalStatus != yarn.FinalFailed || c.ID.Attempt != app.Attempt:
 	case !c.role.isAM:
-		l.worker = c
+		// Its node may report after the application has ended. Until then its size will do.
+		if c.Evidence != nil || l.worker == nil {
+			l.worker = c
+		}
+	case c.Evidence == nil:
 	case c.role.applicationType != flinkType && !failedTask.MatchString(app.Diagnostics): // MapReduce got over any refusal in its log
 	case c.role.logsCause && (!c.abnormal() || c.role.applicationType == flinkType && c.ExitStatus == flinkJobFailed):
 		l.master = c

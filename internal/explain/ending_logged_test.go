@@ -17,6 +17,7 @@ func TestFailuresThatNoStatusShows(t *testing.T) {
 		taskManager = "java -Xmx153m org.apache.flink.yarn.YarnTaskExecutorRunner -D taskmanager.memory.jvm-overhead.max=314572800b"
 		taskFailed  = "INFO ExecutionGraph [] - Map (1/1) switched from RUNNING to FAILED on container_1_0001_01_000002 @ h\njava.lang.RuntimeException: wrapped\n\tat a.B\n"
 		heap        = "Caused by: java.lang.OutOfMemoryError: Java heap space"
+		unheard     = ""
 	)
 	type container struct {
 		command string
@@ -58,6 +59,9 @@ func TestFailuresThatNoStatusShows(t *testing.T) {
 		"the same, once the JobManager has exited": {
 			"", container{jobManager, 163, taskHeap}, container{taskManager, yarn.ExitKilledByAM, nil}, codeHeapFull, `"taskmanager.memory.process.size","value":"1024m"`,
 		},
+		"the same, before the TaskManager's node has reported its end": {
+			"", container{jobManager, 163, taskHeap}, container{unheard, yarn.ExitAborted, nil}, codeHeapFull, `"taskmanager.memory.process.size","value":"1024m","try":"2048m"`,
+		},
 		"a JobManager that fails after it has logged a task's heap": {
 			"", container{jobManager, 2, taskHeap}, container{taskManager, yarn.ExitKilledByAM, nil}, codeProgramFailed, "JobManager exited with status 2",
 		},
@@ -72,6 +76,9 @@ func TestFailuresThatNoStatusShows(t *testing.T) {
 	} {
 		attempt := yarn.AttemptID{Number: 1}
 		app := yarn.ApplicationReport{Attempt: attempt, State: yarn.ApplicationFinished, FinalStatus: yarn.FinalFailed, Diagnostics: c.diagnostics}
+		if c.master.command == jobManager {
+			app.Type = flinkType
+		}
 		site := SiteSizes{}
 		if c.code == codeMemoryLimit {
 			site.LargestMiB = 1536
@@ -81,6 +88,9 @@ func TestFailuresThatNoStatusShows(t *testing.T) {
 		for i, one := range both {
 			report := yarn.ContainerReport{Asked: yarn.Resources{MemoryMiB: 1024}, Evidence: &yarn.Evidence{EndedBy: yarn.EndedByProgram, Command: one.command}}
 			report.ID, report.State, report.ExitStatus, report.Size = yarn.ContainerID{Attempt: attempt, Sequence: int64(i + 1)}, yarn.ContainerComplete, one.status, report.Asked
+			if one.command == unheard {
+				report.Evidence, report.Diagnostics = nil, "Container of a completed application"
+			}
 			n.AddContainer(report)
 		}
 		for _, report := range n.ToSearch() {
