@@ -79,7 +79,7 @@ func TestWhyFlinkFails(t *testing.T) {
 		if want == yarn.FinalSucceeded {
 			corpus.Check(t, flinkOutput(t, out))
 		}
-		log := stock.ReadParts(t, filepath.Join(cluster.Dir, "node*", "logs", id, "*", "taskmanager.log"))
+		log := stock.ReadParts(t, filepath.Join(cluster.Dir, "node*", "logs", id, "*", "taskmanager.log*")) // Flink may roll it as it starts
 		heap, err := strconv.Atoi(strings.TrimPrefix(regexp.MustCompile(`-Xmx\d+\b`).FindString(log), "-Xmx"))
 		must(t, err)
 		return id, heap >> 20
